@@ -1,0 +1,1 @@
+//! The config tree, its diagnostics, and option tables.

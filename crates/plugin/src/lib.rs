@@ -1,0 +1,1 @@
+//! What inputs, filters and outputs implement and may use.

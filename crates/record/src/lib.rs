@@ -1,0 +1,1 @@
+//! Batches of records, and their JSON and MessagePack forms.
