@@ -1,0 +1,24 @@
+//! The `null` output.
+
+use skidway_options::{Options, options};
+use skidway_plugin::{Chunk, Output, OutputPlugin, SendError};
+
+pub const PLUGIN: OutputPlugin = OutputPlugin {
+    name: "null",
+    help: "Discards records.",
+    options: &[NullOptions::TABLE],
+    build: |build| build.options().map(|NullOptions {}| Box::new(Null) as _),
+};
+
+options! {
+    struct NullOptions {}
+    no_effect: ["format", "json_date_key", "json_date_format"],
+}
+
+struct Null;
+
+impl Output for Null {
+    fn send(&mut self, _chunk: &Chunk<'_>) -> Result<(), SendError> {
+        Ok(())
+    }
+}
