@@ -1,1 +1,14 @@
-//! select.
+//! Ways to point into a record: an [`Accessor`] names a value, a [`Template`] makes text from values, and a
+//! [`Condition`] decides on a record.
+
+mod accessor;
+mod condition;
+pub mod leading;
+mod rules;
+mod template;
+mod test;
+
+pub use accessor::Accessor;
+pub use condition::{Condition, Context};
+pub use template::{Scope, Template};
+pub use test::{Comparison, Literal, Test};
