@@ -223,3 +223,34 @@ fn read_rule_line(line: &Located<Words>, diagnostics: &mut Diagnostics) -> Resul
     let regex = Regex::from_config(&pattern).map_err(|error| diagnostics.error(&line.place, error))?;
     Ok(WrittenRule { place: line.place.clone(), from, regex, to: words.next() })
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn the_buffer_limit_counts_in_powers_of_1024() {
+        for (text, bytes) in [("100", 100), ("2k", 2048), ("2MB", 2 << 20), ("1.5 MiB", 3 << 19), ("false", 0)] {
+            assert_eq!(BufferLimit::parse(text), Ok(BufferLimit(bytes)), "{text}");
+        }
+    }
+
+    #[test]
+    fn faults_are_reported_at_their_lines() {
+        for (lines, message) in [
+            ("name a\ntype regex\nrule cont /a/ cont", "3: error: the first rule's state must be `start_state`"),
+            ("name a\ntype regex\nrule start_state /a/ cnot\nrule cont /b/", "`cnot`; did you mean `cont`?"),
+            ("name a\ntype regex\nrule start_state /(/ start_state", "3: error: invalid regular expression"),
+            ("name a\ntype regex\nrule start_state", "3: error: a rule is written"),
+            ("name a\ntype regex\nrules x", "3: error: a rule is a map"),
+            ("name a\ntype regex", "1: warning: this multiline parser has no rules"),
+            ("name a\ntype eq", "2: error: this type of multiline parser needs `match_string`"),
+            ("name Java\ntype eq\nmatch_string a", "1: warning: there is a multiline parser `Java` already"),
+            ("name a\ntype eq\nmatch_string a\nnegat on", "4: warning: parser has no option `negat`"),
+        ] {
+            let mut diagnostics = Diagnostics::default();
+            MultilineParsers::default().add(&Section::from_lines("parser", lines), &mut diagnostics);
+            assert!(diagnostics.to_string().contains(message), "{diagnostics}");
+        }
+    }
+}

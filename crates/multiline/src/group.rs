@@ -222,7 +222,7 @@ impl KeptText {
             self.span = text;
         } else if self.copy.is_empty() && self.span.range().end == text.range().start {
             self.span = Text::at(self.span.range().start..text.range().end);
-        } else {
+        } else if !text.is_empty() {
             self.park(store);
             self.copy.extend_from_slice(store.text(text));
         }

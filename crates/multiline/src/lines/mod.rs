@@ -219,3 +219,6 @@ impl Holder for State {
         joiner.into_iter().flat_map(Joiner::groups_mut).chain(only)
     }
 }
+
+#[cfg(test)]
+mod tests;
