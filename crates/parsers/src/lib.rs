@@ -1,1 +1,18 @@
-//! parsers.
+//! Parsers that turn a line into a record, and the `parser` filter.
+//!
+//! A config's parser sections are added to [`Parsers`]; a plugin looks a [`Parser`] up with [`find`].
+
+mod decode;
+mod definition;
+mod formats;
+mod parser;
+mod registry;
+mod stock;
+pub mod time;
+mod types;
+mod unescape;
+
+pub use parser::{LimitError, Parsed, Parser};
+pub use registry::{Parsers, find};
+
+pub const FILTERS: &[skidway_plugin::FilterPlugin] = &[];

@@ -16,6 +16,7 @@ use std::sync::Arc;
 
 use pcre::{Mode, Program, UNSET};
 use search::Starts;
+use skidway_options::OptionValue;
 use subject::Repaired;
 
 /// Why a pattern was refused.
@@ -159,6 +160,16 @@ impl fmt::Debug for Regex {
 impl fmt::Display for Regex {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         f.write_str(self.as_str())
+    }
+}
+
+impl OptionValue for Regex {
+    fn kind() -> String {
+        "regular expression".into()
+    }
+
+    fn parse(text: &str) -> Result<Self, String> {
+        Self::from_config(text).map_err(|error| error.to_string())
     }
 }
 
