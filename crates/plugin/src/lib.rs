@@ -1,1 +1,26 @@
 //! What inputs, filters and outputs implement and may use.
+//!
+//! A plugin is a [`Plugin`] entry in a list: option tables and a function that builds an [`Input`], a [`Filter`] or
+//! an [`Output`] from them. Queueing, batching, retry and timers belong to the engine, which no plugin depends on.
+
+mod ack;
+mod build;
+mod filter;
+mod input;
+mod log;
+mod output;
+mod state;
+mod stop;
+pub mod testing;
+
+pub use ack::{Ack, Outcome};
+pub use build::{Build, Environment, FilterPlugin, InputPlugin, Instance, OutputPlugin, Plugin};
+pub use filter::{Filter, FilterContext, Predicate, Release};
+pub use input::{Input, InputContext, Intake};
+pub use log::{Level, Log};
+pub use output::{Chunk, Output, RecordFailure, SendError};
+pub use state::StateFolder;
+pub use stop::Stop;
+
+/// For failures that are only reported. `{:#}` shows one with its causes.
+pub use anyhow::{Context, Error, Result, anyhow, bail, ensure};

@@ -1,0 +1,105 @@
+use std::any::{Any, TypeId};
+use std::collections::HashMap;
+use std::fmt::Display;
+use std::path::{Path, PathBuf};
+
+use skidway_options::{Diagnostics, Options, Place, Reported, Section, Table};
+use skidway_record::Tag;
+
+use crate::{Filter, Input, Log, Output, StateFolder, Stop};
+
+/// An entry in a list of plugins.
+pub struct Plugin<T: ?Sized> {
+    pub name: &'static str,
+    /// One or two sentences for `--help` and the reference.
+    pub help: &'static str,
+    /// Any key outside these and the common ones is an error.
+    pub options: &'static [&'static Table],
+    /// Lowers the options to a plugin that is ready to start. It may read files but has no side effects, since a
+    /// dry run builds too.
+    pub build: fn(&mut Build<'_>) -> Result<Box<T>, Reported>,
+}
+
+pub type InputPlugin = Plugin<dyn Input>;
+pub type FilterPlugin = Plugin<dyn Filter>;
+pub type OutputPlugin = Plugin<dyn Output>;
+
+/// What all plugins of a pipeline share.
+pub struct Environment {
+    /// The folder of the main config file.
+    pub config_folder: Option<PathBuf>,
+    /// The variables that the config itself defines.
+    pub variables: Vec<(String, String)>,
+    /// Whether JSON output writes non-ASCII text as `\u` sequences.
+    pub escape_unicode: bool,
+    pub state: StateFolder,
+    pub stop: Stop,
+    definitions: HashMap<TypeId, Box<dyn Any>>,
+}
+
+impl Environment {
+    pub fn new(state: StateFolder) -> Environment {
+        Environment {
+            config_folder: None,
+            variables: Vec::new(),
+            escape_unicode: true,
+            state,
+            stop: Stop::default(),
+            definitions: HashMap::new(),
+        }
+    }
+
+    /// What the config defines once for many plugins, such as its parsers; empty until something is added.
+    pub fn definitions<T: Any + Default>(&mut self) -> &mut T {
+        let found = self.definitions.entry(TypeId::of::<T>()).or_insert_with(|| Box::new(T::default()));
+        found.downcast_mut().expect("definitions are filed under their own type")
+    }
+
+    /// A file that the config names: in the working folder if it is there, else beside the config.
+    pub fn find_file(&self, path: &Path) -> PathBuf {
+        let beside_config = self.config_folder.as_ref().map(|folder| folder.join(path));
+        beside_config.filter(|beside| !path.exists() && beside.exists()).unwrap_or_else(|| path.to_owned())
+    }
+}
+
+/// One use of a plugin in a config.
+#[derive(Clone, Debug)]
+pub struct Instance {
+    /// The alias, else the plugin's name and position, such as `tail.0`.
+    pub name: String,
+    /// An input's tag: the one that is set, else its plugin's name and position.
+    pub tag: Tag,
+    pub log: Log,
+}
+
+/// What [`Plugin::build`] works from.
+pub struct Build<'a> {
+    pub section: &'a Section,
+    pub instance: Instance,
+    pub environment: &'a mut Environment,
+    pub diagnostics: &'a mut Diagnostics,
+}
+
+impl Build<'_> {
+    /// Reads one of the plugin's tables. Read them all before the first `?`, so that every error is reported.
+    pub fn options<T: Options>(&mut self) -> Result<T, Reported> {
+        T::read(self.section, self.diagnostics)
+    }
+
+    pub fn definitions<T: Any + Default>(&mut self) -> &mut T {
+        self.environment.definitions()
+    }
+
+    pub fn error(&mut self, place: &Place, message: impl Display) -> Reported {
+        self.diagnostics.error(place, message)
+    }
+
+    /// An error at the line that sets `key`, or at the start of the section if none does.
+    pub fn error_at(&mut self, key: &str, message: impl Display) -> Reported {
+        self.diagnostics.error(self.section.place_of(key), message)
+    }
+
+    pub fn warn_at(&mut self, key: &str, message: impl Display) {
+        self.diagnostics.warn(self.section.place_of(key), message);
+    }
+}

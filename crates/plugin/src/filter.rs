@@ -1,0 +1,54 @@
+use std::time::Instant;
+
+use skidway_record::{Batch, Group, Record, Store};
+
+use crate::{Ack, Result};
+
+/// A synchronous function over a batch. The engine never calls one filter from two threads at once.
+pub trait Filter: Send {
+    /// Runs before any record flows. An error stops the start.
+    fn start(&mut self) -> Result<()> {
+        Ok(())
+    }
+
+    /// Edits, drops, adds or rejects records; see [`Batch::edit`].
+    fn apply(&mut self, batch: &mut Batch, context: &mut FilterContext);
+
+    /// When [`release`](Filter::release) has work to do. The engine asks after every call.
+    fn deadline(&self) -> Option<Instant> {
+        None
+    }
+
+    /// Gives up records that it held, each batch with their tokens. They go on to the next filter.
+    fn release(&mut self, _which: Release) -> Vec<(Batch, Ack)> {
+        Vec::new()
+    }
+
+    /// Runs after the last record.
+    fn close(&mut self) {}
+}
+
+#[derive(Clone, Copy, Debug)]
+pub enum Release {
+    /// What is due at this time.
+    Due(Instant),
+    /// Everything: the run is ending.
+    All,
+}
+
+/// What travels beside the batch that a filter is given.
+#[derive(Debug, Default)]
+pub struct FilterContext {
+    /// The batch's token. A filter that holds a record back keeps a [`share`](Ack::share) of it, and
+    /// [`merge`](Ack::merge)s that share into the token of the batch in which the record goes on.
+    pub ack: Ack,
+    /// Batches with new tags, made from [`Batch::sibling`]. They share the token, start again at the first filter,
+    /// and skip the filter that made them.
+    pub retagged: Vec<Batch>,
+}
+
+/// Selects records for a processor or a route.
+pub trait Predicate: Send + Sync {
+    /// An error sets the record aside, with that reason.
+    fn holds(&self, store: &Store, group: Option<&Group>, record: &Record) -> Result<bool, String>;
+}

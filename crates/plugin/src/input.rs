@@ -1,0 +1,50 @@
+use std::sync::Arc;
+
+use skidway_record::Batch;
+
+use crate::{Ack, Result, Stop};
+
+/// A source of records. Each runs on a thread of its own.
+pub trait Input: Send {
+    /// Opens what the input needs, before any input runs. An error stops the start.
+    fn start(&mut self) -> Result<()> {
+        Ok(())
+    }
+
+    /// Emits until there is no more or [`InputContext::stop`] is set, and emits what it holds before it returns.
+    /// An error ends the run with status 1.
+    fn run(&mut self, context: &InputContext) -> Result<()>;
+
+    /// Whether this is a batch input. The run ends when all of those have returned.
+    fn ends_run(&self) -> bool {
+        false
+    }
+
+    /// Runs once the outputs are done and no further token will settle: the time to save offsets.
+    fn close(&mut self) -> Result<()> {
+        Ok(())
+    }
+}
+
+/// The engine, as an input sees it.
+pub trait Intake: Send + Sync {
+    /// Runs the batch through the filters on the calling thread, and queues it for its outputs. Blocks while they
+    /// are behind. The token may settle before this returns.
+    fn emit(&self, batch: Batch, ack: Ack);
+
+    /// How far a batch input has come, in bytes, for the progress line.
+    fn progress(&self, done: u64, total: Option<u64>);
+}
+
+#[derive(Clone)]
+pub struct InputContext {
+    pub intake: Arc<dyn Intake>,
+    pub stop: Stop,
+}
+
+impl InputContext {
+    /// See [`Intake::emit`].
+    pub fn emit(&self, batch: Batch, ack: Ack) {
+        self.intake.emit(batch, ack);
+    }
+}

@@ -1,0 +1,117 @@
+use std::fmt::Display;
+use std::fs::File;
+use std::io::Write;
+use std::sync::{Arc, OnceLock};
+use std::time::{Duration, Instant};
+
+use parking_lot::Mutex;
+use skidway_options::choice;
+
+choice! {
+    #[derive(PartialOrd, Ord)]
+    pub enum Level {
+        Off = "off",
+        Error = "error",
+        Warn = "warn" | "warning",
+        Info = "info",
+        Debug = "debug",
+        Trace = "trace",
+    }
+}
+
+static LOG_FILE: OnceLock<File> = OnceLock::new();
+
+/// Skidway's own diagnostics, under the name of what they are about. They go to standard error or the log file.
+#[derive(Clone, Debug)]
+pub struct Log(Arc<Shared>);
+
+#[derive(Debug)]
+struct Shared {
+    name: String,
+    level: Level,
+    flood: Mutex<Flood>,
+}
+
+/// Counts the messages of the current period.
+#[derive(Debug)]
+struct Flood {
+    since: Instant,
+    count: u64,
+}
+
+impl Log {
+    const FLOOD_PERIOD: Duration = Duration::from_secs(10);
+    const FLOOD_LIMIT: u64 = 5;
+
+    /// `name` is such as `engine` or `input:tail:tail.0`.
+    pub fn new(name: impl Into<String>, level: Level) -> Log {
+        Log(Arc::new(Shared { name: name.into(), level, flood: Mutex::new(Flood { since: Instant::now(), count: 0 }) }))
+    }
+
+    /// Sends the messages of every log to this file from now on. Only the first call counts.
+    pub fn redirect(file: File) {
+        LOG_FILE.get_or_init(|| file);
+    }
+
+    pub fn name(&self) -> &str {
+        &self.0.name
+    }
+
+    pub fn enabled(&self, level: Level) -> bool {
+        level <= self.0.level
+    }
+
+    pub fn error(&self, message: impl Display) {
+        self.write(Level::Error, &message);
+    }
+
+    pub fn warn(&self, message: impl Display) {
+        self.write(Level::Warn, &message);
+    }
+
+    pub fn info(&self, message: impl Display) {
+        self.write(Level::Info, &message);
+    }
+
+    pub fn debug(&self, message: impl Display) {
+        self.write(Level::Debug, &message);
+    }
+
+    /// For what may happen to every record: writes a few messages in each period, and counts the others.
+    pub fn sparingly(&self, level: Level, message: impl Display) {
+        if !self.enabled(level) {
+            return;
+        }
+        let mut flood = self.0.flood.lock();
+        let mut left_out = 0;
+        if flood.since.elapsed() > Log::FLOOD_PERIOD {
+            left_out = flood.count.saturating_sub(Log::FLOOD_LIMIT);
+            *flood = Flood { since: Instant::now(), count: 0 };
+        }
+        flood.count += 1;
+        if left_out > 0 {
+            self.write(level, &format_args!("{message} (after {left_out} messages that were left out)"));
+        } else if flood.count <= Log::FLOOD_LIMIT {
+            self.write(level, &message);
+        }
+    }
+
+    fn write(&self, level: Level, message: &dyn Display) {
+        if !self.enabled(level) {
+            return;
+        }
+        let now = jiff::Zoned::now();
+        let level = format!("{level:?}").to_lowercase();
+        let mut line = format!("[{}] [{level:>5}] [{}] ", now.strftime("%Y/%m/%d %H:%M:%S%.3f"), self.0.name);
+        // Messages quote records and file names, which must not forge lines or drive the terminal.
+        for character in message.to_string().chars() {
+            if character.is_control() { line.extend(character.escape_default()) } else { line.push(character) }
+        }
+        line.push('\n');
+        // There is nowhere to report that a report failed.
+        let _ = match LOG_FILE.get() {
+            Some(mut file) => file.write_all(line.as_bytes()),
+            None => std::io::stderr().write_all(line.as_bytes()),
+        };
+    }
+}

@@ -1,0 +1,69 @@
+use std::sync::Arc;
+use std::sync::atomic::{AtomicBool, Ordering};
+use std::time::Instant;
+
+use parking_lot::{Condvar, Mutex};
+
+/// The request to end the run in good order. Anything may make it, and inputs watch for it.
+#[derive(Clone, Default)]
+pub struct Stop(Arc<Shared>);
+
+#[derive(Default)]
+struct Shared {
+    is_set: AtomicBool,
+    state: Mutex<State>,
+    changed: Condvar,
+}
+
+#[derive(Default)]
+struct State {
+    status: u8,
+    wakers: Vec<Box<dyn FnOnce() + Send>>,
+}
+
+impl Stop {
+    /// Ends the run. The first exit status other than 0 counts, even if the run is already ending.
+    pub fn request(&self, status: u8) {
+        self.set_status(status);
+        let mut state = self.0.state.lock();
+        self.0.is_set.store(true, Ordering::Release);
+        let wakers = std::mem::take(&mut state.wakers);
+        drop(state);
+        self.0.changed.notify_all();
+        wakers.into_iter().for_each(|wake| wake());
+    }
+
+    /// Chooses the exit status as [`request`](Stop::request) does, and lets the run go on.
+    pub fn set_status(&self, status: u8) {
+        let mut state = self.0.state.lock();
+        if state.status == 0 {
+            state.status = status;
+        }
+    }
+
+    pub fn status(&self) -> u8 {
+        self.0.state.lock().status
+    }
+
+    pub fn is_set(&self) -> bool {
+        self.0.is_set.load(Ordering::Acquire)
+    }
+
+    /// Sleeps until `deadline` or the request, and tells whether the request has come.
+    pub fn wait_until(&self, deadline: Instant) -> bool {
+        let mut state = self.0.state.lock();
+        self.0.changed.wait_while_until(&mut state, |_| !self.is_set(), deadline);
+        self.is_set()
+    }
+
+    /// Calls `wake` when the request comes, or now if it has: for a thread that sleeps on something else.
+    pub fn on_request(&self, wake: impl FnOnce() + Send + 'static) {
+        let mut state = self.0.state.lock();
+        if self.is_set() {
+            drop(state);
+            wake();
+        } else {
+            state.wakers.push(Box::new(wake));
+        }
+    }
+}

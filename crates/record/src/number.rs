@@ -1,0 +1,47 @@
+//! Numbers as text.
+
+#[inline]
+pub fn write_integer(out: &mut Vec<u8>, number: impl itoa::Integer) {
+    out.extend_from_slice(itoa::Buffer::new().format(number).as_bytes());
+}
+
+/// Writes the shortest digits that read back the same, laid out as Fluent Bit does: `3.0`, `0.0001`, `1e-05`,
+/// `1e+21`. What is not finite is written as `NaN`, `inf` or `-inf`.
+pub fn write_float(out: &mut Vec<u8>, number: f64) {
+    let size = number.abs();
+    if (1e-4..1e16).contains(&size) || size == 0.0 || !size.is_finite() {
+        out.extend_from_slice(ryu::Buffer::new().format(number).as_bytes());
+    } else if (1e16..i64::MAX as f64).contains(&size) {
+        write_integer(out, number as i64);
+        out.extend_from_slice(b".0");
+    } else {
+        let text = format!("{number:e}");
+        let (digits, exponent) = text.split_once('e').expect("the format has an exponent");
+        let (sign, exponent) = exponent.strip_prefix('-').map_or(('+', exponent), |rest| ('-', rest));
+        out.extend_from_slice(format!("{digits}e{sign}{exponent:0>2}").as_bytes());
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn floats_are_laid_out_as_in_fluent_bit() {
+        for (number, expected) in [
+            (3.0, "3.0"),
+            (-0.0, "-0.0"),
+            (0.1 + 0.2, "0.30000000000000004"),
+            (1e-4, "0.0001"),
+            (-1.5e-5, "-1.5e-05"),
+            (1e15, "1000000000000000.0"),
+            (-1e18, "-1000000000000000000.0"),
+            (1e21, "1e+21"),
+            (5e-324, "5e-324"),
+        ] {
+            let mut out = Vec::new();
+            write_float(&mut out, number);
+            assert_eq!(String::from_utf8(out).unwrap(), expected);
+        }
+    }
+}
