@@ -4,6 +4,7 @@
 
 mod decode;
 mod definition;
+mod filter;
 mod formats;
 mod parser;
 mod registry;
@@ -15,4 +16,4 @@ mod unescape;
 pub use parser::{LimitError, Parsed, Parser};
 pub use registry::{Parsers, find};
 
-pub const FILTERS: &[skidway_plugin::FilterPlugin] = &[];
+pub const FILTERS: &[skidway_plugin::FilterPlugin] = &[filter::PLUGIN];

@@ -9,6 +9,8 @@ mod pcre;
 mod search;
 mod subject;
 mod syntax;
+#[cfg(test)]
+mod tests;
 
 use std::fmt;
 use std::ops::Range;

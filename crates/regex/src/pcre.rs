@@ -50,7 +50,9 @@ unsafe impl Sync for Program {}
 impl Program {
     pub fn compile(pattern: &str, mode: Mode) -> Result<Self, String> {
         let unicode = if mode == Mode::Unicode { PCRE2_UTF | PCRE2_UCP } else { 0 };
-        let options = PCRE2_MULTILINE | PCRE2_ALT_EXTENDED_CLASS | PCRE2_USE_OFFSET_LIMIT | unicode;
+        // They never match, but ranges such as `\ud800-\udfff` name them.
+        let surrogates = if mode == Mode::Unicode { PCRE2_EXTRA_ALLOW_SURROGATE_ESCAPES } else { 0 };
+        let options = PCRE2_MULTILINE | PCRE2_USE_OFFSET_LIMIT | unicode;
         let (mut error, mut offset, mut groups, mut all_options) = (0, 0, 0u32, 0u32);
         // SAFETY: the pattern goes with its length, the context is checked and then freed once, and both facts that
         // are asked for are 32 bits wide.
@@ -60,7 +62,7 @@ impl Program {
             pcre2_set_bsr_8(context, PCRE2_BSR_UNICODE);
             pcre2_set_compile_extra_options_8(
                 context,
-                PCRE2_EXTRA_ASCII_BSD | PCRE2_EXTRA_ASCII_BSS | PCRE2_EXTRA_ASCII_BSW,
+                PCRE2_EXTRA_ASCII_BSD | PCRE2_EXTRA_ASCII_BSS | PCRE2_EXTRA_ASCII_BSW | surrogates,
             );
             let code = pcre2_compile_8(pattern.as_ptr(), pattern.len(), options, &mut error, &mut offset, context);
             pcre2_compile_context_free_8(context);

@@ -11,6 +11,11 @@ pub fn stand_in(byte: u8) -> u32 {
     FIRST_STAND_IN + u32::from(byte)
 }
 
+/// The stray byte that a code point stands for, if any.
+pub fn stray_byte(code: u32) -> Option<u8> {
+    u8::try_from(code.checked_sub(FIRST_STAND_IN)?).ok().filter(|byte| !byte.is_ascii())
+}
+
 pub struct Repaired {
     text: String,
     /// The offsets in `text` of the stand-ins, ascending.

@@ -1,49 +1,46 @@
 //! Character classes, which nest and intersect.
 
 use super::escape::Member;
-use super::{Charset, Reader, Result, literal, property, refuse};
+use super::set::Set;
+use super::{Charset, Reader, Result, property, refuse};
 
 impl Reader<'_> {
-    /// Reads a class after its `[`, and gives it in PCRE2's extended class syntax.
-    pub(super) fn class(&mut self) -> Result<String> {
+    /// Reads a class after its `[`.
+    pub(super) fn class(&mut self) -> Result<Set> {
         self.descend()?;
-        let negation = if self.eat("^") { "^" } else { "" };
-        let mut operands = vec![self.union(true)?];
+        let negated = self.eat("^");
+        // A `]` that comes first is a member.
+        let first = if self.eat("]") { vec![self.range_from(']'.into())?] } else { Vec::new() };
+        let mut set = self.union(first)?;
         while self.eat("&&") {
-            operands.push(self.union(false)?);
+            set = set.intersection(self.union(Vec::new())?);
         }
         self.eat("]");
         self.depth -= 1;
-        Ok(match &operands[..] {
-            [only] => format!("[{negation}{only}]"),
-            _ if operands.iter().any(String::is_empty) => format!("[{negation}\\P{{Any}}]"),
-            _ => format!("[{negation}[{}]]", operands.join("]&&[")),
-        })
+        Ok(set.complement_if(negated))
     }
 
     fn at_end_of_union(rest: &str) -> bool {
         rest.starts_with(']') || rest.starts_with("&&")
     }
 
-    fn union(&mut self, opens_class: bool) -> Result<String> {
-        let mut text = String::new();
-        // A `]` that comes first is a member.
-        while !Self::at_end_of_union(self.rest) || (opens_class && text.is_empty() && self.rest.starts_with(']')) {
-            match self.member()? {
-                Member::Set(set) => text += &set,
-                Member::Char(low) => text += &self.range_from(low)?,
-            }
+    fn union(&mut self, mut sets: Vec<Set>) -> Result<Set> {
+        while !Self::at_end_of_union(self.rest) {
+            sets.push(match self.member()? {
+                Member::Set(set) => set,
+                Member::Char(low) => self.range_from(low)?,
+            });
         }
-        Ok(text)
+        Ok(Set::union(sets))
     }
 
-    fn range_from(&mut self, low: u32) -> Result<String> {
+    fn range_from(&mut self, low: u32) -> Result<Set> {
         match self.rest.strip_prefix('-') {
             Some(rest) if !Self::at_end_of_union(rest) => self.rest = rest,
-            _ => return Ok(literal(low)),
+            _ => return Ok(Set::range(low, low)),
         }
         match self.member()? {
-            Member::Char(high) if low <= high => Ok(format!("{}-{}", literal(low), literal(high))),
+            Member::Char(high) if low <= high => Ok(Set::range(low, high)),
             Member::Char(_) => refuse("a range in a class runs backwards; write `\\-` for the character"),
             Member::Set(_) => refuse("a range in a class ends in a set; write `\\-` for the character"),
         }

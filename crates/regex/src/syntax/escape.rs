@@ -1,13 +1,13 @@
 //! Everything that starts with a backslash.
 
+use super::set::Set;
 use super::{Charset, Node, Reader, Result, Target, literal, property, refuse};
 use crate::subject::stand_in;
 
 /// What an escape stands for, inside a class or outside.
 pub(super) enum Member {
     Char(u32),
-    /// Text that may stand between the brackets of a PCRE2 class.
-    Set(String),
+    Set(Set),
 }
 
 impl Reader<'_> {
@@ -40,8 +40,7 @@ impl Reader<'_> {
         self.rest = before;
         Ok(Node::Atom(match self.escaped_member()? {
             Member::Char(code) => literal(code),
-            Member::Set(set) if set.len() == r"\d".len() => set,
-            Member::Set(set) => format!("[{set}]"),
+            Member::Set(set) => set.into_atom(),
         }))
     }
 
@@ -55,7 +54,7 @@ impl Reader<'_> {
         let named = |name| property::set(name, negated, false).map(Member::Set);
         match letter {
             'd' | 'D' | 's' | 'S' | 'w' | 'W' if self.charset != Charset::Unicode => {
-                Ok(Member::Set(format!("\\{letter}")))
+                Ok(Member::Set(Set::of(format!("\\{letter}"))))
             }
             'd' | 'D' => named("digit"),
             's' | 'S' => named("space"),

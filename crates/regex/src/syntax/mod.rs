@@ -4,6 +4,7 @@ mod class;
 mod escape;
 mod group;
 mod property;
+mod set;
 
 use crate::{Flags, NamedGroup, PatternError};
 
@@ -183,7 +184,7 @@ impl<'a> Reader<'a> {
         }
         Ok(match self.next().unwrap_or_default() {
             '(' => self.group()?,
-            '[' => Node::Atom(self.class()?),
+            '[' => Node::Atom(self.class()?.into_atom()),
             '\\' => self.escape()?,
             '.' if self.flags.dot_all => Node::Atom(r"\p{Any}".into()),
             '.' => Node::Atom(".".into()),

@@ -1,5 +1,6 @@
-//! Named sets of characters: `[[:alpha:]]` and `\p{Greek}`. Each is given as text for the inside of a PCRE2 class.
+//! Named sets of characters: `[[:alpha:]]` and `\p{Greek}`.
 
+use super::set::Set;
 use super::{Result, refuse};
 use crate::pcre::{Mode, Program};
 
@@ -31,28 +32,28 @@ const CATEGORIES: &str = "letter=L casedletter=Lc lowercaseletter=Ll modifierlet
     privateuse=Co surrogate=Cs assigned=^Cn";
 
 /// The set `[:name:]`.
-pub(super) fn posix(name: &str, negated: bool, ignore_case: bool, ascii_only: bool) -> Option<String> {
+pub(super) fn posix(name: &str, negated: bool, ignore_case: bool, ascii_only: bool) -> Option<Set> {
     let &(_, ascii, unicode) = POSIX.iter().find(|(known, ..)| *known == name)?;
     let members = match name {
         _ if ascii_only => ascii,
         // The other case of whatever is not of one case is included too, which leaves nothing out.
-        "lower" | "upper" if ignore_case && negated => return Some(r"\p{Any}".into()),
+        "lower" | "upper" if ignore_case && negated => return Some(Set::of(r"\p{Any}")),
         "lower" | "upper" if ignore_case => r"\p{Cased}",
         _ => unicode,
     };
-    Some(complement_if(negated, members))
+    Some(Set::of(members).complement_if(negated))
 }
 
 /// The set `\p{name}`.
-pub(super) fn set(name: &str, negated: bool, ignore_case: bool) -> Result<String> {
+pub(super) fn set(name: &str, negated: bool, ignore_case: bool) -> Result<Set> {
     let key = name.replace([' ', '_', '-'], "").to_ascii_lowercase();
     let category = CATEGORIES.split(' ').find_map(|pair| pair.strip_prefix(&key)?.strip_prefix('='));
-    let members = category
-        .map(|short| format!("\\p{{{short}}}"))
+    let set = category
+        .map(|short| Set::of(format!("\\p{{{short}}}")))
         .or_else(|| posix(if key == "xposixpunct" { "punct" } else { &key }, false, ignore_case, false))
-        .or_else(|| known_to_pcre(&key));
-    match members {
-        Some(members) => Ok(complement_if(negated, &members)),
+        .or_else(|| known_to_pcre(&key).map(Set::of));
+    match set {
+        Some(set) => Ok(set.complement_if(negated)),
         None => refuse(format!("`\\p{{{name}}}` names no category, script or binary property of Unicode")),
     }
 }
@@ -62,8 +63,4 @@ fn known_to_pcre(key: &str) -> Option<String> {
     let spellings = [format!("\\p{{sc:{key}}}"), format!("\\p{{{key}}}")];
     let is_plain = key.bytes().all(|byte| byte.is_ascii_alphanumeric());
     spellings.into_iter().find(|spelling| is_plain && Program::compile(spelling, Mode::Unicode).is_ok())
-}
-
-fn complement_if(negated: bool, members: &str) -> String {
-    if negated { format!("[^{members}]") } else { members.into() }
 }
