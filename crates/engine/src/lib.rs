@@ -1,9 +1,20 @@
 //! Runs a pipeline: routing, queues, retry and dead letters.
 //!
-//! `run(pipeline) -> u8` starts the plugins, handles SIGTERM and SIGINT, and returns the exit status.
+//! An input's thread takes each batch through the filters and into the queues of its outputs. Each output has
+//! workers that send, and a keeper that works its disk buffer. The main thread supervises.
 
+mod dead_letters;
+mod delivery;
+mod hub;
+mod launch;
 mod pipeline;
+mod progress;
+mod routing;
+mod supervisor;
+mod threads;
+mod units;
 
 pub use pipeline::{
     FilterNode, InputNode, OutputNode, Pipeline, Processor, Route, RouteCondition, Service, TagMatcher,
 };
+pub use supervisor::run;

@@ -85,6 +85,11 @@ impl Store {
         self.table.roll_back(checkpoint.fields, checkpoint.open);
     }
 
+    /// Its text alone, which is near the size of its records once they are encoded.
+    pub fn text_size(&self) -> usize {
+        self.bytes.len()
+    }
+
     #[inline]
     pub fn text(&self, text: Text) -> &[u8] {
         &self.bytes[text.range()]

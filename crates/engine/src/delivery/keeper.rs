@@ -1,0 +1,265 @@
+//! The thread that does all of an output's disk work, so that neither inputs nor workers wait for a disk.
+
+use std::io;
+use std::path::PathBuf;
+use std::sync::Arc;
+use std::sync::atomic::{AtomicU64, Ordering};
+use std::time::{Duration, Instant};
+
+use parking_lot::MutexGuard;
+use skidway_buffer::{DiskFolder, Position, Spool};
+use skidway_plugin::{Context, Level, Log, Result, StateFolder};
+
+use super::outlet::{Outlet, Phase, State};
+use super::queue::{LOAD_SIZE, Queue, Spill, Spilled};
+use crate::units::{bytes, records};
+
+/// Stored records take about three times their size once they are read back.
+const READ_SIZE: usize = LOAD_SIZE / 4;
+/// How long a disk that is full or failing is left alone.
+const DISK_PAUSE: Duration = Duration::from_millis(250);
+
+/// The room on disk that all outputs without a limit of their own share.
+pub(crate) struct DiskBudget {
+    limit: u64,
+    used: AtomicU64,
+}
+
+impl DiskBudget {
+    pub fn new(limit: u64) -> Arc<DiskBudget> {
+        Arc::new(DiskBudget { limit, used: AtomicU64::new(0) })
+    }
+}
+
+pub(crate) struct Keeper {
+    outlet: Arc<Outlet>,
+    disk: Disk,
+    /// The progress that the spool knows of.
+    released: Position,
+    spill_after: Instant,
+    read_after: Instant,
+}
+
+/// The part of a keeper that works without the outlet's lock.
+struct Disk {
+    output: String,
+    state: StateFolder,
+    log: Log,
+    spool: Option<(PathBuf, Spool)>,
+    own_limit: Option<u64>,
+    budget: Arc<DiskBudget>,
+    /// This spool's part of the budget's `used`.
+    counted: u64,
+}
+
+impl Keeper {
+    /// Opens what an earlier run left for this output.
+    pub fn open(
+        output: &str,
+        log: Log,
+        state: StateFolder,
+        limit: Option<u64>,
+        budget: Arc<DiskBudget>,
+    ) -> Result<Keeper> {
+        let mut disk = Disk { output: output.into(), state, log, spool: None, own_limit: limit, budget, counted: 0 };
+        if let Some(folder) = disk.state.existing() {
+            let path = Spool::path(&folder, output);
+            disk.open(path.clone()).with_context(|| format!("can't open the disk buffer {}", path.display()))?;
+        }
+        let unread = disk.spool.as_ref().map_or(0..0, |(_, spool)| spool.progress()..spool.end());
+        if !unread.is_empty() {
+            disk.log.info(format_args!("resuming a backlog of {}", bytes(unread.end - unread.start)));
+        }
+        let (released, now) = (unread.start, Instant::now());
+        let outlet = Arc::new(Outlet::new(disk.log.clone(), Queue::new(unread)));
+        Ok(Keeper { outlet, disk, released, spill_after: now, read_after: now })
+    }
+
+    pub fn outlet(&self) -> Arc<Outlet> {
+        self.outlet.clone()
+    }
+
+    /// Works until the queue is empty and closed, or is kept. Tells whether records were lost for good.
+    pub fn run(mut self) -> bool {
+        let outlet = self.outlet();
+        let mut state = outlet.lock();
+        while state.phase < Phase::Keeping && !(state.phase == Phase::Closing && state.queue.is_empty()) {
+            let now = Instant::now();
+            let spill_at = spill_time(&state, now).map(|time| time.max(self.spill_after));
+            let read_at = state.queue.wants_load().then_some(self.read_after);
+            if state.queue.progress() > self.released {
+                self.release(state.queue.progress(), &mut state);
+            } else if read_at.is_some_and(|time| time <= now) {
+                self.load(&mut state);
+            } else if spill_at.is_some_and(|time| time <= now) {
+                self.spill(&mut state);
+            } else {
+                outlet.keeper_waits(&mut state, spill_at.into_iter().chain(read_at).min());
+            }
+        }
+        self.keep_the_rest(&mut state)
+    }
+
+    fn release(&mut self, position: Position, state: &mut MutexGuard<'_, State>) {
+        self.released = position;
+        MutexGuard::unlocked(state, || self.disk.release(position));
+    }
+
+    fn load(&mut self, state: &mut MutexGuard<'_, State>) {
+        let from = state.queue.unread().start;
+        match MutexGuard::unlocked(state, || self.disk.read(from)) {
+            Some((batches, next)) => state.queue.loaded(batches, next, Instant::now()),
+            None => self.read_after = Instant::now() + DISK_PAUSE,
+        }
+        self.outlet.wake_all();
+    }
+
+    fn spill(&mut self, state: &mut MutexGuard<'_, State>) -> bool {
+        let spill = state.queue.begin_spill();
+        // At the end of the run the budget gives way, since what doesn't fit would be lost.
+        let within_budget = state.phase < Phase::Keeping;
+        let spilled = MutexGuard::unlocked(state, || self.disk.append(&spill, within_budget));
+        let is_stored = spilled.is_some();
+        state.queue.end_spill(spill, spilled).settle();
+        if is_stored {
+            state.progressed_at = Instant::now();
+            self.drop_oldest(state);
+        } else {
+            self.spill_after = Instant::now() + DISK_PAUSE;
+        }
+        self.outlet.wake_all();
+        is_stored
+    }
+
+    /// Holds the spool to the limit that the user has set.
+    fn drop_oldest(&mut self, state: &mut MutexGuard<'_, State>) {
+        let mut dropped = 0;
+        while self.disk.is_over_own_limit() && !state.queue.unread().is_empty() {
+            let from = state.queue.unread().start;
+            let Some((batches, next)) = MutexGuard::unlocked(state, || self.disk.read(from)) else { break };
+            dropped += batches.iter().map(|batch| batch.records.len()).sum::<usize>();
+            state.queue.loaded(Vec::new(), next, Instant::now());
+            self.release(next, state);
+        }
+        if dropped > 0 {
+            self.disk
+                .log
+                .warn(format_args!("storage.total_limit_size is reached: dropped the oldest {}", records(dropped)));
+        }
+    }
+
+    fn keep_the_rest(mut self, state: &mut MutexGuard<'_, State>) -> bool {
+        while state.phase == Phase::Keeping && state.queue.unstored_since().is_some() && self.spill(state) {}
+        let left = state.queue.clear();
+        let unread = state.queue.unread();
+        if unread.start > self.released {
+            self.release(unread.start, state);
+        }
+        if state.phase == Phase::Abandoned {
+            return false;
+        }
+        let Disk { log, spool, .. } = &self.disk;
+        if let Some((path, _)) = spool.as_ref().filter(|_| !unread.is_empty()) {
+            let size = bytes(unread.end - unread.start);
+            log.error(format_args!(
+                "{size} of records are undelivered, and wait in {} for the next start",
+                path.display()
+            ));
+        }
+        let count = |heard| left.iter().filter(|p| p.ack.is_heard() == heard).map(|p| p.batch.records.len()).sum();
+        let (unacknowledged, lost) = (count(true), count(false));
+        if unacknowledged > 0 {
+            log.error(format_args!(
+                "undelivered and left with the source, unacknowledged: {}",
+                records(unacknowledged)
+            ));
+        }
+        if lost > 0 {
+            log.error(format_args!("undelivered and lost, as the disk took none: {}", records(lost)));
+        }
+        lost > 0
+    }
+}
+
+/// When what is only in memory should go to disk.
+fn spill_time(state: &State, now: Instant) -> Option<Instant> {
+    let queue = &state.queue;
+    let since = queue.unstored_since()?;
+    let is_late_anyway = state.is_behind() || !queue.unread().is_empty();
+    match queue.keep_by() {
+        Some(keep_by) if is_late_anyway => Some(since.min(keep_by)),
+        _ if state.is_behind() && state.phase > Phase::Running => Some(now),
+        _ if state.is_behind() && queue.fresh_size() > 0 && (queue.is_full() || state.waiting_inputs > 0) => Some(now),
+        _ if state.is_behind() => Some(since),
+        keep_by => keep_by,
+    }
+}
+
+impl Disk {
+    fn open(&mut self, path: PathBuf) -> io::Result<()> {
+        let segment_size = self.own_limit.map_or(Spool::SEGMENT_SIZE, |limit| Spool::SEGMENT_SIZE.min(limit / 8));
+        self.spool = Some((path.clone(), Spool::open(Box::new(DiskFolder::new(path)), segment_size)?));
+        self.recount();
+        Ok(())
+    }
+
+    fn size(&self) -> u64 {
+        self.spool.as_ref().map_or(0, |(_, spool)| spool.size())
+    }
+
+    fn recount(&mut self) {
+        let size = if self.own_limit.is_some() { 0 } else { self.size() };
+        self.budget.used.fetch_add(size.wrapping_sub(self.counted), Ordering::Relaxed);
+        self.counted = size;
+    }
+
+    fn is_over_own_limit(&self) -> bool {
+        self.own_limit.is_some_and(|limit| self.size() > limit)
+    }
+
+    fn append(&mut self, spill: &Spill, within_budget: bool) -> Option<Spilled> {
+        let DiskBudget { limit, used } = &*self.budget;
+        if within_budget && self.own_limit.is_none() && used.load(Ordering::Relaxed) >= *limit {
+            self.log.sparingly(Level::Warn, format_args!("the disk buffer is full at {}: inputs wait", bytes(*limit)));
+            return None;
+        }
+        if self.spool.is_none() {
+            let opened = self.open(Spool::path(&self.state.create()?, &self.output));
+            self.report("open", opened)?;
+        }
+        let (_, spool) = self.spool.as_mut()?;
+        let start = spool.end();
+        let appended = spool.append(&spill.of_loads, &spill.of_fresh);
+        let spilled = appended.map(|between| Spilled { frames: start..spool.end(), between });
+        self.recount();
+        self.report("write", spilled)
+    }
+
+    fn read(&self, from: Position) -> Option<(Vec<skidway_record::Batch>, Position)> {
+        let (path, spool) = self.spool.as_ref()?;
+        let size = self.own_limit.map_or(READ_SIZE, |limit| READ_SIZE.min(limit as usize / 8 + 1));
+        let stretch = self.report("read", spool.read(from, size))?;
+        if stretch.damaged > 0 {
+            self.log.error(format_args!(
+                "skipped {} of torn or damaged data in {}",
+                bytes(stretch.damaged),
+                path.display()
+            ));
+        }
+        Some((stretch.items, stretch.next))
+    }
+
+    fn release(&mut self, position: Position) {
+        if let Some((_, spool)) = &mut self.spool {
+            let released = spool.release(position);
+            self.report("tidy", released);
+            self.recount();
+        }
+    }
+
+    fn report<T>(&self, verb: &str, result: io::Result<T>) -> Option<T> {
+        let report =
+            |error: &io::Error| self.log.sparingly(Level::Error, format_args!("can't {verb} the disk buffer: {error}"));
+        result.inspect_err(report).ok()
+    }
+}

@@ -1,0 +1,219 @@
+//! What the threads of one output share: the queue, how the output is doing, and whom to wake.
+
+use std::sync::Arc;
+use std::time::{Duration, Instant};
+
+use parking_lot::{Condvar, Mutex, MutexGuard};
+use skidway_plugin::Log;
+use skidway_record::Batch;
+
+use super::queue::{LoadId, Parcel, Queue};
+
+/// An output that makes an input wait for so long is stalled, and its queue goes to disk if that helps anyone.
+const STALL: Duration = Duration::from_millis(500);
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub(crate) enum Phase {
+    Running,
+    /// The run is ending: nothing waits for the flush, and no input waits for room.
+    Hurrying,
+    /// No more records come: the threads end once the queue is empty.
+    Closing,
+    /// Nothing more is sent, and what is left goes to disk.
+    Keeping,
+    /// The reader has left, and wants none of what is left.
+    Abandoned,
+}
+
+/// How much an input may leave in a queue.
+#[derive(Clone, Copy, Debug)]
+pub(crate) struct Room {
+    pub size: usize,
+    /// Whether anything suffers while the input waits: other outputs, or a source that keeps no records.
+    pub waiting_hurts: bool,
+}
+
+pub(crate) struct Outlet {
+    pub log: Log,
+    state: Mutex<State>,
+    for_workers: Condvar,
+    for_keeper: Condvar,
+    for_inputs: Condvar,
+}
+
+pub(super) struct State {
+    pub queue: Queue,
+    pub phase: Phase,
+    /// The phase in which the last try began, if it failed.
+    failed_in: Option<Phase>,
+    /// Since an input gave up waiting, and until the output has caught up.
+    pub is_stalled: bool,
+    pub waiting_inputs: usize,
+    /// When records were last delivered or stored.
+    pub progressed_at: Instant,
+}
+
+impl Outlet {
+    pub(super) fn new(log: Log, queue: Queue) -> Outlet {
+        let state = State {
+            queue,
+            phase: Phase::Running,
+            failed_in: None,
+            is_stalled: false,
+            waiting_inputs: 0,
+            progressed_at: Instant::now(),
+        };
+        let [for_workers, for_keeper, for_inputs] = Default::default();
+        Outlet { log, state: Mutex::new(state), for_workers, for_keeper, for_inputs }
+    }
+
+    pub(super) fn lock(&self) -> MutexGuard<'_, State> {
+        self.state.lock()
+    }
+
+    /// Never waits.
+    pub fn push(&self, parcel: Parcel) {
+        let mut state = self.lock();
+        if state.phase == Phase::Abandoned {
+            return;
+        }
+        let before = (state.queue.send_by(), state.queue.is_full());
+        let concerns_keeper = parcel.keep_by.is_some() || state.is_behind();
+        state.queue.push(parcel);
+        if before != (state.queue.send_by(), state.queue.is_full()) {
+            self.for_workers.notify_one();
+        }
+        if concerns_keeper {
+            self.for_keeper.notify_one();
+        }
+    }
+
+    /// The backpressure on an input.
+    pub fn wait_for_room(&self, room: Room) {
+        let is_crowded = |state: &mut State| state.phase == Phase::Running && state.queue.fresh_size() > room.size;
+        let mut state = self.lock();
+        if !is_crowded(&mut state) {
+            return;
+        }
+        state.waiting_inputs += 1;
+        self.for_workers.notify_one();
+        if state.is_behind() {
+            self.for_keeper.notify_one();
+        }
+        if room.waiting_hurts && self.for_inputs.wait_while_for(&mut state, is_crowded, STALL).timed_out() {
+            state.is_stalled = true;
+            self.for_keeper.notify_one();
+        }
+        self.for_inputs.wait_while(&mut state, is_crowded);
+        state.waiting_inputs -= 1;
+    }
+
+    /// Phases only move forward.
+    pub fn enter(&self, phase: Phase) {
+        let mut state = self.lock();
+        state.phase = state.phase.max(phase);
+        self.wake_all();
+    }
+
+    pub fn is_failing(&self) -> bool {
+        self.lock().failed_in.is_some()
+    }
+
+    /// Whether a try that began after the stop has failed, and all that is left is on disk.
+    pub fn has_failed_safely(&self) -> bool {
+        let state = self.lock();
+        state.failed_in > Some(Phase::Running) && state.queue.unstored_since().is_none()
+    }
+
+    pub fn has_records_to_send(&self) -> bool {
+        let state = self.lock();
+        state.phase < Phase::Abandoned && !state.queue.is_empty()
+    }
+
+    pub fn progressed_at(&self) -> Instant {
+        self.lock().progressed_at
+    }
+
+    pub(super) fn wake_all(&self) {
+        self.for_workers.notify_all();
+        self.for_keeper.notify_one();
+        self.for_inputs.notify_all();
+    }
+
+    pub(super) fn keeper_waits(&self, state: &mut MutexGuard<'_, State>, until: Option<Instant>) {
+        wait(&self.for_keeper, state, until);
+    }
+}
+
+/// For workers.
+impl Outlet {
+    /// Waits until a load is due. `None` means that the worker is done.
+    pub(super) fn next_load(&self) -> Option<(LoadId, Vec<Arc<Batch>>)> {
+        let mut state = self.lock();
+        while state.phase < Phase::Keeping && !(state.phase == Phase::Closing && state.queue.is_empty()) {
+            let send_by = state.queue.send_by();
+            let is_due = state.phase > Phase::Running
+                || state.waiting_inputs > 0
+                || state.queue.is_full()
+                || send_by.is_some_and(|time| time <= Instant::now());
+            if let Some(load) = state.queue.take_load(is_due) {
+                self.for_inputs.notify_all();
+                if state.queue.send_by().is_some() {
+                    self.for_workers.notify_one();
+                }
+                if state.queue.wants_load() {
+                    self.for_keeper.notify_one();
+                }
+                return Some(load);
+            }
+            wait(&self.for_workers, &mut state, send_by);
+        }
+        None
+    }
+
+    /// Settles the parcels at these places of a load.
+    pub(super) fn finish(&self, load: LoadId, places: &[usize]) {
+        let mut state = self.lock();
+        let progress = state.queue.progress();
+        let ack = state.queue.finish(load, places);
+        state.is_stalled &= !state.queue.unread().is_empty();
+        if state.queue.progress() != progress || state.phase >= Phase::Closing {
+            self.wake_all();
+        }
+        // Under the lock, so that the run can't end between the queue's emptying and the source's hearing of it.
+        ack.settle();
+    }
+
+    /// Notes that the destination has answered, and tells whether it had been failing.
+    pub(super) fn note_answer(&self) -> bool {
+        let mut state = self.lock();
+        state.progressed_at = Instant::now();
+        state.failed_in.take().is_some()
+    }
+
+    /// Notes that a try which began in `phase` has failed, and waits. A new phase cuts the wait short.
+    pub(super) fn pause_after_failure(&self, phase: Phase, delay: Duration) {
+        let mut state = self.lock();
+        state.failed_in = Some(phase);
+        self.for_keeper.notify_one();
+        self.for_inputs.wait_while_for(&mut state, |state| state.phase == phase, delay);
+    }
+
+    pub(super) fn phase(&self) -> Phase {
+        self.lock().phase
+    }
+}
+
+impl State {
+    /// Whether new records go to disk, to be out of the inputs' way.
+    pub fn is_behind(&self) -> bool {
+        self.failed_in.is_some() || self.is_stalled
+    }
+}
+
+fn wait(condvar: &Condvar, state: &mut MutexGuard<'_, State>, until: Option<Instant>) {
+    match until {
+        Some(time) => _ = condvar.wait_until(state, time),
+        None => condvar.wait(state),
+    }
+}

@@ -1,0 +1,247 @@
+//! The records of one output, in memory and on disk. This is bookkeeping alone, with no thread, clock or I/O.
+//!
+//! Oldest first, they stand in three places: the loads that are being sent, the unread part of the spool, and the
+//! fresh parcels. A source's token settles when its parcel is delivered or synced, whichever comes first.
+
+use std::collections::VecDeque;
+use std::mem::take;
+use std::ops::Range;
+use std::sync::Arc;
+use std::time::Instant;
+
+use skidway_buffer::Position;
+use skidway_plugin::Ack;
+use skidway_record::Batch;
+
+/// So much is worth sending without waiting for the flush.
+const FULL_SIZE: usize = 1 << 20;
+/// A load, and so a spill, holds about so much at most.
+pub const LOAD_SIZE: usize = 4 << 20;
+
+pub struct Parcel {
+    pub batch: Arc<Batch>,
+    pub ack: Ack,
+    pub send_by: Instant,
+    /// When it must go to disk if it is still here, even while the output works.
+    pub keep_by: Option<Instant>,
+}
+
+pub type LoadId = u64;
+
+/// Parcels that one worker sends, one chunk after another.
+struct Load {
+    id: LoadId,
+    /// Those that are delivered are gone.
+    parcels: Vec<Option<Parcel>>,
+    /// A position at or before its frames, once it is in the spool.
+    stored_at: Option<Position>,
+    has_worker: bool,
+}
+
+/// Records on their way into the spool.
+pub struct Spill {
+    /// Copies of loads, which their workers go on sending.
+    pub of_loads: Vec<Arc<Batch>>,
+    pub of_fresh: Vec<Arc<Batch>>,
+    loads: Vec<LoadId>,
+    fresh: Vec<Parcel>,
+}
+
+/// Where a spill went: the frames of its loads, then those of its fresh parcels.
+pub struct Spilled {
+    pub frames: Range<Position>,
+    pub between: Position,
+}
+
+#[derive(Default)]
+pub struct Queue {
+    loads: Vec<Load>,
+    unread: Range<Position>,
+    fresh: VecDeque<Parcel>,
+    /// Of the fresh parcels, with those in a spill.
+    fresh_size: usize,
+    /// The earliest of the fresh parcels'.
+    send_by: Option<Instant>,
+    keep_by: Option<Instant>,
+    is_spilling: bool,
+    next_id: LoadId,
+}
+
+fn earliest(a: Option<Instant>, b: Option<Instant>) -> Option<Instant> {
+    a.into_iter().chain(b).min()
+}
+
+impl Queue {
+    /// `unread` is what an earlier run left in the spool.
+    pub fn new(unread: Range<Position>) -> Queue {
+        Queue { unread, ..Queue::default() }
+    }
+
+    pub fn push(&mut self, parcel: Parcel) {
+        self.fresh_size += parcel.batch.size();
+        self.send_by = earliest(self.send_by, Some(parcel.send_by));
+        self.keep_by = earliest(self.keep_by, parcel.keep_by);
+        self.fresh.push_back(parcel);
+    }
+
+    pub fn fresh_size(&self) -> usize {
+        self.fresh_size
+    }
+
+    pub fn is_full(&self) -> bool {
+        self.fresh_size >= FULL_SIZE
+    }
+
+    pub fn is_empty(&self) -> bool {
+        self.loads.is_empty() && self.unread.is_empty() && self.fresh_size == 0
+    }
+
+    pub fn unread(&self) -> Range<Position> {
+        self.unread.clone()
+    }
+
+    /// When the fresh parcels are due, if it is their turn.
+    pub fn send_by(&self) -> Option<Instant> {
+        self.send_by.filter(|_| self.unread.is_empty() && !self.is_spilling)
+    }
+
+    /// The earliest `keep_by` of what is only in memory.
+    pub fn keep_by(&self) -> Option<Instant> {
+        self.unstored_loads().filter_map(|parcel| parcel.keep_by).chain(self.keep_by).min()
+    }
+
+    /// The earliest `send_by` of what is only in memory.
+    pub fn unstored_since(&self) -> Option<Instant> {
+        self.unstored_loads().map(|parcel| parcel.send_by).chain(self.send_by).min()
+    }
+
+    /// All before this position of the spool is delivered.
+    pub fn progress(&self) -> Position {
+        self.loads.iter().filter_map(|load| load.stored_at).fold(self.unread.start, Position::min)
+    }
+
+    fn unstored_loads(&self) -> impl Iterator<Item = &Parcel> {
+        self.loads.iter().filter(|load| load.stored_at.is_none()).flat_map(|load| load.parcels.iter().flatten())
+    }
+
+    fn take_fresh(&mut self) -> Vec<Parcel> {
+        let mut size = 0;
+        let fitting = self.fresh.iter().take_while(|parcel| {
+            let fits = size < LOAD_SIZE;
+            size += parcel.batch.size();
+            fits
+        });
+        let count = fitting.count();
+        let taken = self.fresh.drain(..count).collect();
+        self.find_deadlines();
+        taken
+    }
+
+    fn find_deadlines(&mut self) {
+        self.send_by = self.fresh.iter().map(|parcel| parcel.send_by).min();
+        self.keep_by = self.fresh.iter().filter_map(|parcel| parcel.keep_by).min();
+    }
+
+    fn add_load(&mut self, parcels: Vec<Parcel>, stored_at: Option<Position>) {
+        self.next_id += 1;
+        let parcels = parcels.into_iter().map(Some).collect();
+        self.loads.push(Load { id: self.next_id, parcels, stored_at, has_worker: false });
+    }
+
+    /// Empties the memory, and returns the parcels that were nowhere else.
+    pub fn clear(&mut self) -> Vec<Parcel> {
+        self.unread.start = self.progress();
+        (self.fresh_size, self.send_by, self.keep_by) = (0, None, None);
+        let loads = take(&mut self.loads).into_iter().filter(|load| load.stored_at.is_none());
+        loads.flat_map(|load| load.parcels).flatten().chain(take(&mut self.fresh)).collect()
+    }
+}
+
+/// For workers.
+impl Queue {
+    /// The next load: one from the spool, or, if it is their turn and `fresh_are_due`, of the fresh parcels.
+    pub fn take_load(&mut self, fresh_are_due: bool) -> Option<(LoadId, Vec<Arc<Batch>>)> {
+        if !self.has_idle_load() && fresh_are_due && self.send_by().is_some() {
+            let parcels = self.take_fresh();
+            self.fresh_size -= size_of(&parcels);
+            self.add_load(parcels, None);
+        }
+        let load = self.loads.iter_mut().find(|load| !load.has_worker)?;
+        load.has_worker = true;
+        Some((load.id, load.parcels.iter().flatten().map(|parcel| parcel.batch.clone()).collect()))
+    }
+
+    /// Takes out the parcels at these places of a load, which are delivered, and returns their tokens.
+    pub fn finish(&mut self, id: LoadId, places: &[usize]) -> Ack {
+        let mut ack = Ack::none();
+        if let Some(index) = self.loads.iter().position(|load| load.id == id) {
+            let parcels = &mut self.loads[index].parcels;
+            places.iter().filter_map(|&place| parcels[place].take()).for_each(|parcel| ack.merge(parcel.ack));
+            while parcels.pop_if(|last| last.is_none()).is_some() {}
+            if parcels.is_empty() {
+                self.loads.remove(index);
+            }
+        }
+        ack
+    }
+}
+
+/// For the one thread that works the spool.
+impl Queue {
+    fn has_idle_load(&self) -> bool {
+        self.loads.iter().any(|load| !load.has_worker)
+    }
+
+    /// Whether to read ahead from the spool.
+    pub fn wants_load(&self) -> bool {
+        !self.unread.is_empty() && !self.has_idle_load()
+    }
+
+    /// Takes what was read from the start of the unread part up to `next`.
+    pub fn loaded(&mut self, batches: Vec<Batch>, next: Position, now: Instant) {
+        let parcel = |batch| Parcel { batch: Arc::new(batch), ack: Ack::none(), send_by: now, keep_by: None };
+        if !batches.is_empty() {
+            self.add_load(batches.into_iter().map(parcel).collect(), Some(self.unread.start));
+        }
+        self.unread.start = next;
+    }
+
+    /// The oldest of what is only in memory. No fresh parcel is sent until [`end_spill`](Queue::end_spill).
+    pub fn begin_spill(&mut self) -> Spill {
+        self.is_spilling = true;
+        let fresh = self.take_fresh();
+        Spill {
+            of_loads: self.unstored_loads().map(|parcel| parcel.batch.clone()).collect(),
+            of_fresh: fresh.iter().map(|parcel| parcel.batch.clone()).collect(),
+            loads: self.loads.iter().filter(|load| load.stored_at.is_none()).map(|load| load.id).collect(),
+            fresh,
+        }
+    }
+
+    /// Returns the tokens of what is now synced. If the spill failed, its parcels go back to their place.
+    pub fn end_spill(&mut self, spill: Spill, spilled: Option<Spilled>) -> Ack {
+        self.is_spilling = false;
+        let mut ack = Ack::none();
+        let Some(Spilled { frames, between }) = spilled else {
+            spill.fresh.into_iter().rev().for_each(|parcel| self.fresh.push_front(parcel));
+            self.find_deadlines();
+            return ack;
+        };
+        // Loads are made of fresh parcels only while nothing is unread, so this skips no other frames than theirs.
+        if self.unread.is_empty() {
+            self.unread.start = between;
+        }
+        self.unread.end = frames.end;
+        for load in self.loads.iter_mut().filter(|load| spill.loads.contains(&load.id)) {
+            load.stored_at = Some(frames.start);
+            load.parcels.iter_mut().flatten().for_each(|parcel| ack.merge(take(&mut parcel.ack)));
+        }
+        self.fresh_size -= size_of(&spill.fresh);
+        spill.fresh.into_iter().for_each(|parcel| ack.merge(parcel.ack));
+        ack
+    }
+}
+
+fn size_of(parcels: &[Parcel]) -> usize {
+    parcels.iter().map(|parcel| parcel.batch.size()).sum()
+}

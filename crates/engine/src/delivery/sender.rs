@@ -1,0 +1,162 @@
+//! Gets each record of a chunk stored or refused: retries, splits, and sends again only what failed.
+
+use std::sync::Arc;
+use std::time::Duration;
+
+use skidway_plugin::{Chunk, Level, Output, RecordFailure, SendError};
+use skidway_record::{Batch, Record, Store};
+
+use super::outlet::{Outlet, Phase};
+
+/// The most text in one request, as in a chunk of Fluent Bit's.
+const MAX_REQUEST_SIZE: usize = 2 << 20;
+const MIN_REQUEST_SIZE: usize = 4 << 10;
+const FIRST_DELAY: Duration = Duration::from_millis(250);
+const MAX_DELAY: Duration = Duration::from_secs(10);
+
+/// Why sending ends with records left.
+pub(super) enum Halt {
+    RunEnds,
+    ReaderLeft,
+}
+
+pub(super) struct Sender<'a> {
+    outlet: &'a Outlet,
+    output: &'a mut dyn Output,
+    retry_limit: Option<u32>,
+    /// Shrinks when the destination finds a request too large, and creeps back.
+    request_size: usize,
+}
+
+/// The delivery of one chunk.
+struct Task {
+    /// The average text of a record.
+    record_size: usize,
+    /// Holds, as rejected, the records that were given up.
+    refused: Batch,
+}
+
+impl<'a> Sender<'a> {
+    pub fn new(outlet: &'a Outlet, output: &'a mut dyn Output, retry_limit: Option<u32>) -> Sender<'a> {
+        Sender { outlet, output, retry_limit, request_size: MAX_REQUEST_SIZE }
+    }
+
+    /// Returns a batch whose rejected records are those that will never be stored.
+    pub fn deliver(&mut self, batches: &[Arc<Batch>]) -> Result<Batch, Halt> {
+        let mut rest = Chunk::new(batches);
+        let text_size: usize = batches.iter().map(|batch| batch.store.text_size()).sum();
+        let mut task = Task { record_size: text_size / rest.record_count() + 1, refused: batches[0].sibling() };
+        while rest.record_count() > 0 {
+            // Requests of equal size, so that none is a small remainder.
+            let requests = (rest.record_count() * task.record_size).div_ceil(self.request_size);
+            let (first, others) = rest.split_at(rest.record_count().div_ceil(requests));
+            self.send(first, &mut task)?;
+            rest = others;
+        }
+        Ok(task.refused)
+    }
+
+    fn send(&mut self, whole: Chunk<'_>, task: &mut Task) -> Result<(), Halt> {
+        let mut failed_part: Option<[Arc<Batch>; 1]> = None;
+        for retries in 0.. {
+            let phase = self.outlet.phase();
+            if phase >= Phase::Keeping {
+                break;
+            }
+            let chunk = failed_part.as_ref().map_or(whole, |part| Chunk::new(part));
+            let reason = match self.output.send(&chunk) {
+                Ok(()) => {
+                    self.request_size = MAX_REQUEST_SIZE.min(self.request_size + self.request_size / 64);
+                    self.note_answer();
+                    return Ok(());
+                }
+                Err(SendError::Closed) => return Err(Halt::ReaderLeft),
+                Err(SendError::Refused(error)) => return self.halve(chunk, &format!("{error:#}"), task),
+                Err(SendError::TooLarge(error)) => {
+                    let half = chunk.record_count() * task.record_size / 2;
+                    self.request_size = self.request_size.min(half).max(MIN_REQUEST_SIZE);
+                    return self.halve(chunk, &format!("{error:#}"), task);
+                }
+                Err(SendError::Retry(error)) => format!("{error:#}"),
+                Err(SendError::Partial(failures)) => {
+                    let Some((part, reason)) = task.sort_failures(chunk, failures) else {
+                        self.note_answer();
+                        return Ok(());
+                    };
+                    failed_part = Some([Arc::new(part)]);
+                    reason
+                }
+            };
+            if self.retry_limit.is_some_and(|limit| retries >= limit) {
+                let reason = format!("retry_limit ran out: {reason}");
+                let chunk = failed_part.as_ref().map_or(whole, |part| Chunk::new(part));
+                chunk.records().for_each(|(store, record)| task.refuse(store, record, &reason));
+                return Ok(());
+            }
+            self.outlet.log.sparingly(Level::Warn, format_args!("can't deliver, and will try again: {reason}"));
+            self.outlet.pause_after_failure(phase, delay(retries));
+        }
+        Err(Halt::RunEnds)
+    }
+
+    fn note_answer(&self) {
+        if self.outlet.note_answer() {
+            self.outlet.log.info("delivering again");
+        }
+    }
+
+    /// Narrows a refusal down to the records at fault.
+    fn halve(&mut self, chunk: Chunk<'_>, reason: &str, task: &mut Task) -> Result<(), Halt> {
+        self.note_answer();
+        if chunk.record_count() == 1 {
+            chunk.records().for_each(|(store, record)| task.refuse(store, record, reason));
+            return Ok(());
+        }
+        let (first, second) = chunk.split_at(chunk.record_count() / 2);
+        self.send(first, task)?;
+        self.send(second, task)
+    }
+}
+
+impl Task {
+    fn refuse(&mut self, store: &Store, record: &Record, reason: &str) {
+        self.refused.import(store, *record);
+        let copy = self.refused.records.pop().expect("a record was just added");
+        self.refused.reject(copy, reason);
+    }
+
+    /// Gives up the records that failed for good, and returns those to send again, with a reason, if there are any.
+    fn sort_failures(&mut self, chunk: Chunk<'_>, failures: Vec<RecordFailure>) -> Option<(Batch, String)> {
+        let mut failures: foldhash::HashMap<_, _> =
+            failures.into_iter().map(|failure| (failure.index, failure)).collect();
+        let (mut again, mut last_reason) = (self.refused.sibling(), None);
+        for (index, (store, record)) in chunk.records().enumerate() {
+            match failures.remove(&index) {
+                Some(RecordFailure { retry: true, reason, .. }) => {
+                    again.import(store, *record);
+                    last_reason = Some(reason);
+                }
+                Some(RecordFailure { reason, .. }) => self.refuse(store, record, &reason),
+                None => {}
+            }
+        }
+        last_reason.map(|reason| (again, reason))
+    }
+}
+
+/// Doubles up to the most, and is up to half shorter at random, so that many agents don't come back at once.
+fn delay(retries: u32) -> Duration {
+    let full = FIRST_DELAY.saturating_mul(2u32.saturating_pow(retries)).min(MAX_DELAY);
+    full.mul_f64(0.5 + fastrand::f64() / 2.0)
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn delays_grow_and_never_pass_ten_seconds() {
+        assert!(delay(0) <= FIRST_DELAY && delay(3) >= 4 * FIRST_DELAY);
+        assert!([6, 31, 32, u32::MAX].into_iter().all(|retries| (MAX_DELAY / 2..=MAX_DELAY).contains(&delay(retries))));
+    }
+}

@@ -1,0 +1,127 @@
+//! Starts the plugins of a pipeline, and then its threads.
+
+use std::sync::Arc;
+use std::sync::mpsc::Sender;
+
+use skidway_plugin::{Context, Input, InputContext, Log, Output, Result};
+
+use crate::dead_letters::DeadLetters;
+use crate::delivery::{DiskBudget, Keeper, Outlet, Worker, set_orphans_aside};
+use crate::hub::{Door, Hub};
+use crate::progress::Progress;
+use crate::routing::Router;
+use crate::threads::{Event, spawn, spawn_watched};
+use crate::{OutputNode, Pipeline, Service};
+
+/// What the backlogs of all outputs may take on disk, but for those with a limit of their own.
+const DISK_BUDGET: u64 = 2 << 30;
+
+/// A pipeline whose threads run.
+pub(crate) struct Launched {
+    pub service: Service,
+    pub hub: Arc<Hub>,
+    pub dead_letters: Arc<DeadLetters>,
+    pub progress: Arc<Progress>,
+    pub outputs: Vec<RunningOutput>,
+    pub running_inputs: usize,
+    pub running_batch_inputs: usize,
+}
+
+pub(crate) struct RunningOutput {
+    pub outlet: Arc<Outlet>,
+    pub workers: usize,
+    pub has_keeper: bool,
+}
+
+/// An output whose plugin has started.
+struct StartedOutput {
+    keeper: Keeper,
+    instances: Vec<Box<dyn Output>>,
+    retry_limit: Option<u32>,
+}
+
+/// No record flows before every plugin has started.
+pub(crate) fn launch(pipeline: Pipeline, events: &Sender<Event>) -> Result<Launched> {
+    let Pipeline { service, mut inputs, filters, outputs } = pipeline;
+    let mut router = Router::default();
+    for node in &mut inputs {
+        router.add_input(node.log.clone(), std::mem::take(&mut node.processors), std::mem::take(&mut node.routes));
+    }
+    filters.into_iter().for_each(|node| router.add_filter(node));
+    let names: Vec<_> = outputs.iter().map(|node| node.name.clone()).collect();
+    let budget = DiskBudget::new(DISK_BUDGET);
+    let started = outputs.into_iter().map(|node| start_output(node, &mut router, &service, budget.clone()));
+    let started = started.collect::<Result<Vec<_>>>()?;
+    router.start()?;
+    inputs.iter_mut().try_for_each(|node| node.input.start().context(node.log.name().to_owned()))?;
+    if let Some(state) = service.state.existing() {
+        set_orphans_aside(&state, &names, &service.log)?;
+    }
+
+    let dead_letters = DeadLetters::new(service.log.clone());
+    let (writer, folder) = (dead_letters.clone(), service.state.clone());
+    spawn_watched("dead letters", events, move || {
+        writer.run(&folder);
+        Event::DeadLettersClosed
+    })?;
+    let running =
+        started.into_iter().enumerate().map(|(index, output)| output.run(index, &service, &dead_letters, events));
+    let outputs = running.collect::<Result<Vec<_>>>()?;
+    let outlets = outputs.iter().map(|output| output.outlet.clone()).collect();
+    let hub = Arc::new(Hub::new(router, outlets, dead_letters.clone(), service.flush));
+    let timer = hub.clone();
+    spawn("timer", move || timer.run_timer())?;
+
+    let progress = Arc::new(Progress::new());
+    let (running_inputs, running_batch_inputs) =
+        (inputs.len(), inputs.iter().filter(|node| node.input.ends_run()).count());
+    for (source, node) in (0..).zip(inputs) {
+        let (memory_limit, durable, ends_run) = (node.memory_limit, node.durable, node.input.ends_run());
+        let door = Door { hub: hub.clone(), source, memory_limit, durable, ends_run, progress: progress.clone() };
+        run_input(node.input, node.log, InputContext { intake: Arc::new(door), stop: service.stop.clone() }, events)?;
+    }
+    Ok(Launched { service, hub, dead_letters, progress, outputs, running_inputs, running_batch_inputs })
+}
+
+fn start_output(
+    node: OutputNode,
+    router: &mut Router,
+    service: &Service,
+    budget: Arc<DiskBudget>,
+) -> Result<StartedOutput> {
+    router.add_output(node.matcher, node.processors);
+    let mut instances: Vec<_> = (1..node.workers).map_while(|_| node.output.worker()).collect();
+    instances.push(node.output);
+    instances.iter_mut().try_for_each(|instance| instance.start()).context(node.log.name().to_owned())?;
+    let keeper = Keeper::open(&node.name, node.log, service.state.clone(), node.disk_limit, budget)?;
+    Ok(StartedOutput { keeper, instances, retry_limit: node.retry_limit })
+}
+
+impl StartedOutput {
+    fn run(
+        self,
+        index: usize,
+        service: &Service,
+        dead_letters: &Arc<DeadLetters>,
+        events: &Sender<Event>,
+    ) -> Result<RunningOutput> {
+        let StartedOutput { keeper, instances, retry_limit } = self;
+        let (outlet, workers) = (keeper.outlet(), instances.len());
+        for output in instances {
+            let (outlet, dead_letters, stop) = (outlet.clone(), dead_letters.clone(), service.stop.clone());
+            spawn_watched("output", events, move || {
+                Worker { outlet, output, retry_limit, dead_letters, stop }.run();
+                Event::WorkerEnded { output: index }
+            })?;
+        }
+        spawn_watched("disk buffer", events, move || Event::KeeperEnded { output: index, lost_records: keeper.run() })?;
+        Ok(RunningOutput { outlet, workers, has_keeper: true })
+    }
+}
+
+fn run_input(mut input: Box<dyn Input>, log: Log, context: InputContext, events: &Sender<Event>) -> Result<()> {
+    spawn_watched("input", events, move || {
+        let result = input.run(&context);
+        Event::InputEnded { input, log, result }
+    })
+}

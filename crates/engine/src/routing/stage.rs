@@ -1,0 +1,50 @@
+use std::mem::take;
+use std::time::Instant;
+
+use skidway_plugin::{Ack, FilterContext, Predicate};
+use skidway_record::{Batch, Record, Verdict};
+
+use crate::Processor;
+
+impl Processor {
+    /// Runs the filter over the records that it is for.
+    pub(super) fn apply(&mut self, batch: &mut Batch, ack: &mut Ack) -> Vec<Batch> {
+        let mut context = FilterContext { ack: take(ack), retagged: Vec::new() };
+        match &self.condition {
+            None => self.filter.apply(batch, &mut context),
+            Some(condition) => {
+                let chosen = choose(&**condition, batch);
+                // Run by run, so that the records keep their order whatever the filter drops or adds.
+                let records: Vec<(Record, bool)> = take(&mut batch.records).into_iter().zip(chosen).collect();
+                let mut done = Vec::with_capacity(records.len());
+                for run in records.chunk_by(|a, b| a.1 == b.1) {
+                    batch.records.extend(run.iter().map(|(record, _)| record));
+                    if run[0].1 {
+                        self.filter.apply(batch, &mut context);
+                    }
+                    done.append(&mut batch.records);
+                }
+                batch.records = done;
+            }
+        }
+        *ack = context.ack;
+        context.retagged
+    }
+
+    pub(super) fn deadline(&self) -> Option<Instant> {
+        self.filter.deadline()
+    }
+}
+
+/// Whether the condition holds for each record. Those for which it fails are rejected.
+fn choose(condition: &dyn Predicate, batch: &mut Batch) -> Vec<bool> {
+    let (mut chosen, group) = (Vec::with_capacity(batch.records.len()), batch.group);
+    batch.edit(|store, record| match condition.holds(store, group.as_ref(), record) {
+        Ok(holds) => {
+            chosen.push(holds);
+            Verdict::Keep
+        }
+        Err(reason) => Verdict::Reject(reason),
+    });
+    chosen
+}
