@@ -1,0 +1,115 @@
+//! Goes after a file's text when the file was truncated, or went away while it wasn't held open.
+
+use std::fs::Metadata;
+use std::mem;
+use std::path::PathBuf;
+use std::time::SystemTime;
+
+use super::Follower;
+use super::admission::fingerprint_at;
+use crate::descriptor::Descriptor;
+use crate::files::Key;
+use crate::followed::Followed;
+use crate::identity::{FileId, Fingerprint, HEAD_SIZE, read_head};
+use crate::rotation::{Fit, Sibling, Trace, possible_originals};
+use crate::store::Entry;
+
+impl Follower {
+    /// The file was truncated: what it holds now is a new file, and the old text is finished in its copy.
+    pub(super) fn restart(&mut self, key: Key, metadata: &Metadata) {
+        let Some(file) = self.files.get_mut(key) else { return };
+        self.outlet.log.debug(format_args!("{} was truncated", file.location().display()));
+        let (names, descriptor) = (mem::take(&mut file.names), file.descriptor.take());
+        let id = FileId::of(metadata);
+        let entry = new_entry(file, file.moved_to.clone(), id, Fingerprint::default());
+        let last = self.recover(key, false);
+        if let Some(file) = self.add_new(entry, id, names, Some(last)) {
+            file.descriptor = descriptor;
+            let key = file.key;
+            self.files.enqueue(key);
+        }
+    }
+
+    /// Moves a file on to wherever its text is now, and adds the generations that have come and gone since.
+    /// Returns the last of them.
+    pub(super) fn recover(&mut self, key: Key, may_be_renamed: bool) -> Key {
+        self.files.set_id(key, None);
+        self.watch.remove(key);
+        self.files.enqueue(key);
+        let (files, folders) = (&self.files, &mut self.folders);
+        let Some(file) = files.get(key) else { return key };
+        let trace =
+            Trace { origin: &file.origin, inode: file.inode, fingerprint: file.reader.fingerprint(), seen: file.seen };
+        let is_followed = |id| files.with_id(id).is_some();
+        let is_begun = |id| files.with_id(id).is_some_and(|other| !other.is_untouched());
+        let renamed = may_be_renamed.then(|| folders.renamed(&trace)).flatten().filter(|found| !is_followed(found.id));
+        let found = renamed.map(|found| (found, Fit::Whole)).or_else(|| folders.copy(&trace, &is_begun));
+        let previous = found.as_ref().map(|(found, _)| found);
+        // What followed a file that was seen to rotate is known already.
+        let missed = if file.moved_to.is_none() { folders.missed(&trace, previous, &is_followed) } else { Vec::new() };
+
+        let mut last = key;
+        match found {
+            Some((copy, Fit::Short)) => last = self.add_generation(last, &copy, copy.size),
+            Some((found, fit)) => self.move_to(key, found, fit),
+            None if trace.fingerprint.is_blank() => {}
+            None => {
+                self.outlet.log.info(format_args!("{} was truncated or deleted, and has no copy", file.path.display()))
+            }
+        }
+        missed.iter().fold(last, |last, generation| self.add_generation(last, generation, 0))
+    }
+
+    fn move_to(&mut self, key: Key, found: Sibling, fit: Fit) {
+        let names = self.displace(found.id);
+        self.files.set_id(key, Some(found.id));
+        let Some(file) = self.files.get_mut(key) else { return };
+        self.outlet.log.debug(format_args!("{} goes on in {}", file.path.display(), found.path.display()));
+        (file.names, file.moved_to, file.stamp, file.release_at) = (names, Some(found.path), None, None);
+        file.descriptor =
+            Descriptor::room_for_busy().then(|| Descriptor::open_if(file.location(), found.id).ok()).flatten();
+        if fit == Fit::Packed {
+            file.reader.repack();
+        }
+    }
+
+    fn add_generation(&mut self, previous: Key, found: &Sibling, offset: u64) -> Key {
+        let Some(file) = self.files.get(previous) else { return previous };
+        let entry = new_entry(file, Some(found.path.clone()), found.id, fingerprint_at(&found.path, found.id, offset));
+        let names = self.displace(found.id);
+        let Some(key) = self.add_new(entry, found.id, names, Some(previous)).map(|file| file.key) else {
+            return previous;
+        };
+        self.files.enqueue(key);
+        key
+    }
+
+    /// A copy that matches the pattern may have been taken for a new file. Gives that up, and returns its names.
+    fn displace(&mut self, id: FileId) -> Vec<PathBuf> {
+        let Some(key) = self.files.with_id(id).map(|file| file.key) else { return Vec::new() };
+        self.files.set_id(key, None);
+        self.watch.remove(key);
+        self.files.enqueue(key);
+        let Some(file) = self.files.get_mut(key) else { return Vec::new() };
+        file.descriptor = None;
+        mem::take(&mut file.names)
+    }
+
+    /// Whether the file is named like a copy of a followed one, and starts as that one does.
+    pub(super) fn looks_like_copy(&self, file: &Followed) -> bool {
+        let mut space = [0; HEAD_SIZE];
+        let Some(head) = file.descriptor.as_ref().and_then(|file| read_head(file, &mut space).ok()) else {
+            return false;
+        };
+        !self.spec.is_batch
+            && possible_originals(&file.path)
+                .filter_map(|path| self.files.latest_at(&path))
+                .any(|original| original.reader.head().size > 0 && original.reader.head().is_start_of(head))
+    }
+}
+
+/// The entry of another generation of the same log.
+fn new_entry(like: &Followed, moved_to: Option<PathBuf>, id: FileId, fingerprint: Fingerprint) -> Entry {
+    let (path, origin, seen) = (like.path.clone(), like.origin.clone(), Some(SystemTime::now()));
+    Entry { path, origin, moved_to, inode: id.inode, fingerprint, seen }
+}
