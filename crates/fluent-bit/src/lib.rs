@@ -1,1 +1,30 @@
-//! fluent-bit.
+//! Fluent Bit's configs, from text to a pipeline.
+//!
+//! [`load`] goes through the steps: either syntax to a [`Document`] (`syntax`), its `${VARIABLES}` (`variables`), the
+//! service section (`service`), parsers (`definitions`), and then each plugin of the [`Registry`] that the config
+//! names, with its processors and routes (`assemble`).
+
+mod assemble;
+mod common;
+mod definitions;
+mod document;
+mod load;
+mod matching;
+mod plugins;
+mod routes;
+mod service;
+mod syntax;
+mod variables;
+
+use skidway_options::{Options, Table};
+
+pub use common::common_tables;
+pub use document::Document;
+pub use load::{Invocation, Loaded, load};
+pub use plugins::{Description, Kind, Registry};
+pub use syntax::Unsupported;
+
+/// The keys of the service section.
+pub const SERVICE_OPTIONS: &Table = service::ServiceOptions::TABLE;
+/// The keys of one of an input's routes.
+pub const ROUTE_OPTIONS: &Table = routes::RouteOptions::TABLE;

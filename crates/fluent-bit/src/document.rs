@@ -1,0 +1,58 @@
+//! What a config says, whichever syntax it was written in.
+
+use skidway_options::{Entry, Place, Section};
+
+/// The sections of a config and all that it includes, each kind in the order of writing.
+#[derive(Debug, Default)]
+pub struct Document {
+    pub variables: Vec<Definition>,
+    pub service: Vec<Entry>,
+    pub parsers: Vec<Section>,
+    pub multiline_parsers: Vec<Section>,
+    pub inputs: Vec<Section>,
+    pub filters: Vec<Section>,
+    pub outputs: Vec<Section>,
+}
+
+/// A variable from `@SET` or `env`.
+#[derive(Debug)]
+pub struct Definition {
+    pub name: String,
+    pub value: String,
+    pub place: Place,
+}
+
+/// What a section is about.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) enum Topic {
+    Service,
+    Parser,
+    MultilineParser,
+    Input,
+    Filter,
+    Output,
+}
+
+impl Document {
+    pub(crate) fn add(&mut self, topic: Topic, place: Place, entries: Vec<Entry>) {
+        let (list, name) = match topic {
+            Topic::Service => return self.service.extend(entries),
+            Topic::Parser => (&mut self.parsers, "the parser"),
+            Topic::MultilineParser => (&mut self.multiline_parsers, "the multiline parser"),
+            Topic::Input => (&mut self.inputs, "the input"),
+            Topic::Filter => (&mut self.filters, "the filter"),
+            Topic::Output => (&mut self.outputs, "the output"),
+        };
+        list.push(Section { name: name.to_owned(), place, entries });
+    }
+
+    /// Adds the command line: its plugins and parsers come first, and its other settings last, so that they win.
+    pub(crate) fn add_command_line(&mut self, command_line: Document) {
+        let (files, settings) = command_line.service.into_iter().partition::<Vec<_>, _>(|e| e.key == "parsers_file");
+        self.service.splice(..0, files);
+        self.service.extend(settings);
+        self.inputs.splice(..0, command_line.inputs);
+        self.filters.splice(..0, command_line.filters);
+        self.outputs.splice(..0, command_line.outputs);
+    }
+}

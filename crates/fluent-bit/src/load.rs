@@ -1,0 +1,113 @@
+//! From a command line and a config file to a pipeline.
+
+use std::collections::HashSet;
+use std::path::{Path, PathBuf};
+use std::time::Duration;
+
+use skidway_engine::{FilterNode, InputNode, OutputNode, Pipeline, Service};
+use skidway_options::{Diagnostics, Place, Reported, Section};
+use skidway_plugin::{Environment, Log, StateFolder};
+
+use crate::assemble::{Assembler, output_names};
+use crate::common::StorageType;
+use crate::service::ServiceOptions;
+use crate::syntax::{self, Purpose};
+use crate::variables::Variables;
+use crate::{Document, Registry, definitions};
+
+/// What the command line asks for.
+pub struct Invocation {
+    pub config_file: Option<PathBuf>,
+    /// The plugins and service settings that stand on the command line itself.
+    pub settings: Document,
+    /// The command line as a whole. Its text names the state folder where there is no config file.
+    pub place: Place,
+}
+
+/// A pipeline that is ready to run, and what its config says about the process.
+pub struct Loaded {
+    pub pipeline: Pipeline,
+    pub daemon: bool,
+    pub log_file: Option<PathBuf>,
+}
+
+/// Reads, checks and builds everything, and starts nothing. `None` if there are errors in the `diagnostics`.
+pub fn load(invocation: Invocation, registry: &Registry, diagnostics: &mut Diagnostics) -> Option<Loaded> {
+    let Invocation { config_file, settings, place } = invocation;
+    let config_file = config_file.as_deref();
+    let mut document =
+        config_file.map(|path| syntax::read(path, Purpose::Main, &place, diagnostics)).unwrap_or_default();
+    document.add_command_line(settings);
+    let mut variables = Variables::new(&document.variables, diagnostics);
+    variables.expand_document(&mut document, diagnostics);
+
+    let options = ServiceOptions::from_entries(std::mem::take(&mut document.service), &place, diagnostics);
+    let log = Log::new("engine", options.log_level);
+    let mut environment = Environment::new(state_folder(&options, config_file, &place, log.clone()));
+    environment.config_folder = config_file.map(syntax::real_folder);
+    environment.variables = variables.definitions();
+    environment.escape_unicode = options.escape_unicode;
+    definitions::define(&options, &document, &mut variables, &mut environment, diagnostics);
+
+    let log_level = options.log_level;
+    let storage_type = if options.storage_inherit { options.storage_type } else { StorageType::Memory };
+    let mut assembler =
+        Assembler { registry, environment: &mut environment, diagnostics, log_level, storage_type, processor_count: 0 };
+    let (inputs, filters, outputs) = assemble(document, &mut assembler).ok()?;
+    if diagnostics.error_count() > 0 {
+        return None;
+    }
+    if inputs.is_empty() {
+        diagnostics.warn(&place, "the pipeline has no input");
+    }
+    let grace = u64::try_from(options.grace).ok().map(Duration::from_secs);
+    let service = Service { flush: options.flush.0, grace, state: environment.state, stop: environment.stop, log };
+    let pipeline = Pipeline { service, inputs, filters, outputs };
+    Some(Loaded { pipeline, daemon: options.daemon, log_file: options.log_file })
+}
+
+/// Links are not followed: Kubernetes gives a mounted config a new real path whenever it changes.
+fn state_folder(options: &ServiceOptions, config_file: Option<&Path>, command_line: &Place, log: Log) -> StateFolder {
+    match (&options.storage_path, config_file.and_then(|path| std::path::absolute(path).ok())) {
+        (Some(storage), _) => StateFolder::at(storage.join("skidway"), log),
+        (None, Some(path)) => StateFolder::named_from(&path.to_string_lossy(), log),
+        (None, None) => StateFolder::named_from(&command_line.source.text, log),
+    }
+}
+
+type Nodes = (Vec<InputNode>, Vec<FilterNode>, Vec<OutputNode>);
+
+fn assemble(document: Document, assembler: &mut Assembler<'_>) -> Result<Nodes, Reported> {
+    let Document { inputs, filters, outputs, .. } = document;
+    let names: Vec<_> = outputs.iter().enumerate().map(|(position, output)| output_names(output, position)).collect();
+    let default_match = (inputs.len() == 1 && outputs.len() == 1).then_some("*");
+    if default_match.is_none() && inputs.iter().all(|input| input.get("routes").is_none()) {
+        for output in outputs.iter().filter(|output| output.get("match").or(output.get("match_regex")).is_none()) {
+            assembler.diagnostics.warn(&output.place, "this output has no `match`, so it gets no records");
+        }
+    }
+    let inputs = each(inputs, |section, position| assembler.input(section, position, &names));
+    let filters = each(filters, |section, position| assembler.filter(section, position));
+    let outputs = each(outputs, |section, position| assembler.output(section, position, default_match));
+    Ok((inputs?, filters?, with_distinct_names(outputs?)))
+}
+
+/// Fluent Bit lets outputs share an alias, but a backlog on disk goes by the name.
+fn with_distinct_names(mut outputs: Vec<OutputNode>) -> Vec<OutputNode> {
+    let mut taken = HashSet::new();
+    for (position, output) in outputs.iter_mut().enumerate() {
+        while !taken.insert(output.name.clone()) {
+            output.name += &format!(".{position}");
+        }
+    }
+    outputs
+}
+
+/// Builds them all, also after one has failed.
+fn each<T>(
+    sections: Vec<Section>,
+    mut build: impl FnMut(Section, usize) -> Result<T, Reported>,
+) -> Result<Vec<T>, Reported> {
+    let results: Vec<_> = sections.into_iter().zip(0..).map(|(section, position)| build(section, position)).collect();
+    results.into_iter().collect()
+}
