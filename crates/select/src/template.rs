@@ -19,7 +19,7 @@ enum Part {
     Literal(Box<str>),
     Field(Accessor),
     Tag,
-    TagPart(usize),
+    TagSegment(usize),
     Capture(usize),
 }
 
@@ -85,7 +85,7 @@ impl Template {
                     Some(value) => write_value(out, scope.store, value),
                 },
                 Part::Tag => out.extend_from_slice(scope.tag.as_bytes()),
-                Part::TagPart(index) => {
+                Part::TagSegment(index) => {
                     out.extend_from_slice(scope.tag.split('.').nth(*index).unwrap_or("").as_bytes())
                 }
                 Part::Capture(group) => {
@@ -118,7 +118,7 @@ fn placeholder(text: &str) -> Result<(Part, &str), String> {
     }
     if let Some(rest) = text.strip_prefix("TAG") {
         let Some(inside) = rest.strip_prefix('[') else { return Ok((Part::Tag, rest)) };
-        let part = inside.split_once(']').and_then(|(index, rest)| Some((Part::TagPart(index.parse().ok()?), rest)));
+        let part = inside.split_once(']').and_then(|(index, rest)| Some((Part::TagSegment(index.parse().ok()?), rest)));
         return part.ok_or_else(|| "a part of the tag is written as $TAG[0]".into());
     }
     let end = text.find(|c: char| !c.is_alphanumeric() && !"_-/".contains(c)).unwrap_or(text.len());
