@@ -24,7 +24,7 @@ impl Parsers {
         let Some(name) = parser.as_ref().map(Parser::name).ok().or_else(written_name) else { return };
         let place = section.place_of("name");
         if let Some((first, _)) = self.defined.get(name) {
-            diagnostics.warn(place, format!("the parser `{name}` is already defined at {first}, which counts"));
+            diagnostics.error(place, format!("the parser `{name}` is already defined at {first}"));
         } else {
             self.defined.insert(name.to_owned(), (place.clone(), parser));
         }
