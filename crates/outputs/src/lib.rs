@@ -2,10 +2,11 @@
 
 mod counter;
 mod exit;
+mod file;
 mod null;
 mod stdout;
 mod write;
 
 use skidway_plugin::OutputPlugin;
 
-pub const OUTPUTS: &[OutputPlugin] = &[counter::PLUGIN, exit::PLUGIN, null::PLUGIN, stdout::PLUGIN];
+pub const OUTPUTS: &[OutputPlugin] = &[counter::PLUGIN, exit::PLUGIN, file::PLUGIN, null::PLUGIN, stdout::PLUGIN];
