@@ -86,19 +86,29 @@ impl Parser {
         };
         body.map_or(Ok(None), |body| spec.refine_strings(store, body, log))
     }
+
+    /// What a `json` parser does to an object that has been read already: its decoders and its time.
+    #[inline]
+    pub fn refine_json(&self, store: &mut Store, body: Fields, log: &Log) -> Result<Parsed, LimitError> {
+        self.0.refine_json(store, body, log)
+    }
 }
 
 impl Spec {
     /// Decoders come first here, so the time may be among the fields that they add.
     #[inline]
     fn parse_json(&self, store: &mut Store, text: Text, log: &Log) -> Result<Option<Parsed>, LimitError> {
-        let Some(mut body) = formats::json::parse(store, text)? else { return Ok(None) };
+        formats::json::parse(store, text)?.map(|body| self.refine_json(store, body, log)).transpose()
+    }
+
+    #[inline]
+    fn refine_json(&self, store: &mut Store, mut body: Fields, log: &Log) -> Result<Parsed, LimitError> {
         self.decoders.apply(store, &mut body)?;
         let time = match self.take_time(store, &mut body, log) {
             Stamp::Read(time) => Some(time),
             Stamp::Absent | Stamp::Unreadable => None,
         };
-        Ok(Some(Parsed { body, time }))
+        Ok(Parsed { body, time })
     }
 
     #[inline]
