@@ -1,1 +1,28 @@
-//! inputs.
+//! The small inputs: streams of lines or JSON, made-up records, and the gauges of this machine.
+
+mod cpu;
+mod disk;
+mod dummy;
+mod exec;
+mod head;
+mod interval;
+mod mem;
+mod netif;
+mod procfs;
+mod random;
+mod stdin;
+mod stream;
+
+use skidway_plugin::InputPlugin;
+
+pub const INPUTS: &[InputPlugin] = &[
+    cpu::PLUGIN,
+    disk::PLUGIN,
+    dummy::PLUGIN,
+    exec::PLUGIN,
+    head::PLUGIN,
+    mem::PLUGIN,
+    netif::PLUGIN,
+    random::PLUGIN,
+    stdin::PLUGIN,
+];
