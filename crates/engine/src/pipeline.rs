@@ -3,6 +3,7 @@
 use std::time::Duration;
 
 use skidway_plugin::{Filter, Input, Log, Output, Predicate, StateFolder, Stop};
+use skidway_record::Tag;
 
 pub struct Pipeline {
     pub service: Service,
@@ -66,6 +67,8 @@ pub struct Processor {
 
 pub struct Route {
     pub takes: RouteCondition,
+    /// The tag that its records go on with. They then pass the filters that take this tag and not their old one.
+    pub tag: Option<Tag>,
     /// Positions in [`Pipeline::outputs`].
     pub outputs: Vec<usize>,
 }
@@ -73,6 +76,6 @@ pub struct Route {
 pub enum RouteCondition {
     Always,
     When(Box<dyn Predicate>),
-    /// The records that no other route of the input takes.
+    /// The records that meet no condition of the input's other routes.
     Otherwise,
 }

@@ -43,7 +43,8 @@ impl Assembler<'_> {
         }
         let processors = self.processors(processors);
         let routes = routes.map_or(Ok(Vec::new()), |routes| routes::read(&routes, outputs, self.diagnostics))?;
-        let routes = if routable { routes } else { vec![Route { takes: RouteCondition::Always, outputs: Vec::new() }] };
+        let nowhere = Route { takes: RouteCondition::Always, tag: None, outputs: Vec::new() };
+        let routes = if routable { routes } else { vec![nowhere] };
         Ok(InputNode {
             log: named.instance.log,
             input: input?,

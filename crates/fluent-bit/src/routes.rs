@@ -6,15 +6,16 @@ use skidway_select::Condition;
 
 options! {
     pub(crate) struct RouteOptions {
-        /// The route's name.
+        /// The route's name. Under a condition, it becomes the tag of the route's records.
         "name" => name: String,
         /// The records to take: `rules` joined by `op`, as for a processor, or `default: true` for those that no
         /// other condition takes. Without it, all records.
         "condition" => condition: Option<Node>,
+        /// Whether the name becomes the tag even without a condition.
+        "per_record_routing" => per_record: bool = "off",
         /// Under `outputs`, the aliases or names of the outputs that get the records.
         "to" => to: Node,
     }
-    no_effect: ["per_record_routing"],
     refused: ["processors" => "Fluent Bit never runs those of a route; put them on the input or the output"],
 }
 
@@ -47,7 +48,8 @@ fn read_route(route: &Node, outputs: &[OutputNames], diagnostics: &mut Diagnosti
     for (entry, message) in unknown_keys(&section, &[RouteOptions::TABLE]) {
         diagnostics.error(&entry.place, message);
     }
-    let RouteOptions { name, condition, to } = RouteOptions::read(&section, diagnostics)?;
+    let RouteOptions { name, condition, per_record, to } = RouteOptions::read(&section, diagnostics)?;
+    let tag = (condition.is_some() || per_record).then(|| name.as_str().into());
     let takes = condition.map_or(Ok(RouteCondition::Always), |condition| read_takes(&condition, diagnostics));
     let to = to.as_section("`to`").and_then(|to| Some(to.get("outputs")?.value.clone())).unwrap_or(to);
     let found: Vec<_> = to.items().iter().map(|output| find_output(output, outputs, diagnostics)).collect();
@@ -57,7 +59,7 @@ fn read_route(route: &Node, outputs: &[OutputNames], diagnostics: &mut Diagnosti
     let mut outputs = found.into_iter().collect::<Result<Vec<_>, _>>()?;
     outputs.sort_unstable();
     outputs.dedup();
-    Ok(Route { takes: takes?, outputs })
+    Ok(Route { takes: takes?, tag, outputs })
 }
 
 fn read_takes(condition: &Node, diagnostics: &mut Diagnostics) -> Result<RouteCondition, Reported> {

@@ -158,8 +158,12 @@ impl Router {
             Some(lane) => {
                 let shares = routes::share_out(&lane.routes, &mut job.batch);
                 exits.set_aside(&lane.log, &mut job.batch, &job.ack);
-                for (output, batch) in shares {
-                    self.pass_output_lane(output, Job { batch, ack: job.ack.share(), ..job }, work, exits);
+                for ((output, _), batch) in shares {
+                    let routed = self.plan(&batch.tag);
+                    let further = routed.stages.iter().copied().filter(|stage| !plan.stages.contains(stage));
+                    let mut share = Job { batch, ack: job.ack.share(), ..job };
+                    self.pass(further, &mut share, work, exits);
+                    self.pass_output_lane(output, share, work, exits);
                 }
                 job.ack.settle();
             }

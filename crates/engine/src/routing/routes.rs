@@ -5,9 +5,9 @@ use skidway_record::{Batch, Verdict};
 
 use crate::{Route, RouteCondition};
 
-/// Shares a batch out by an input's conditional routes: for each output that gets records, a batch of them.
+/// Shares a batch out by an input's conditional routes: for each output and route, a batch of their records.
 /// A record for which a condition fails is rejected in `batch`.
-pub(super) fn share_out(routes: &[Route], batch: &mut Batch) -> BTreeMap<usize, Batch> {
+pub(super) fn share_out(routes: &[Route], batch: &mut Batch) -> BTreeMap<(usize, usize), Batch> {
     let (blank, group) = (batch.sibling(), batch.group);
     let (mut shares, mut outputs) = (BTreeMap::new(), Vec::new());
     batch.edit(|store, record| {
@@ -15,37 +15,39 @@ pub(super) fn share_out(routes: &[Route], batch: &mut Batch) -> BTreeMap<usize, 
         if let Err(reason) = find_outputs(routes, holds, &mut outputs) {
             return Verdict::Reject(reason);
         }
-        for &output in &outputs {
-            shares.entry(output).or_insert_with(|| blank.clone()).import(store, *record);
+        for &(output, route) in &outputs {
+            let new_share = || Batch { tag: routes[route].tag.as_ref().unwrap_or(&blank.tag).clone(), ..blank.clone() };
+            shares.entry((output, route)).or_insert_with(new_share).import(store, *record);
         }
         Verdict::Drop
     });
     shares
 }
 
+/// Each output that gets the record, with the first route that leads there.
 fn find_outputs(
     routes: &[Route],
     holds: impl Fn(&dyn Predicate) -> Result<bool, String>,
-    outputs: &mut Vec<usize>,
+    outputs: &mut Vec<(usize, usize)>,
 ) -> Result<(), String> {
     outputs.clear();
     let mut taken = false;
-    for route in routes {
+    for (index, route) in routes.iter().enumerate() {
         let takes = match &route.takes {
             RouteCondition::Always => true,
             RouteCondition::When(condition) => holds(&**condition)?,
             RouteCondition::Otherwise => false,
         };
         if takes {
-            taken = true;
-            outputs.extend(&route.outputs);
+            taken |= matches!(route.takes, RouteCondition::When(_));
+            outputs.extend(route.outputs.iter().map(|&output| (output, index)));
         }
     }
     if !taken {
-        let defaults = routes.iter().filter(|route| matches!(route.takes, RouteCondition::Otherwise));
-        outputs.extend(defaults.flat_map(|route| &route.outputs));
+        let defaults = routes.iter().enumerate().filter(|(_, route)| matches!(route.takes, RouteCondition::Otherwise));
+        outputs.extend(defaults.flat_map(|(index, route)| route.outputs.iter().map(move |&output| (output, index))));
     }
     outputs.sort_unstable();
-    outputs.dedup();
+    outputs.dedup_by_key(|(output, _)| *output);
     Ok(())
 }
