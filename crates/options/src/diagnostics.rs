@@ -38,12 +38,19 @@ impl Diagnostics {
     }
 }
 
-/// File by file, in the order of their lines.
+/// File by file, in the order of their lines. Of very many, errors are shown rather than warnings.
 impl Display for Diagnostics {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        const MAX_SHOWN: usize = 100;
         let mut ordered: Vec<_> = self.found.iter().collect();
+        ordered.sort_by_key(|diagnostic| !diagnostic.is_error);
+        ordered.truncate(MAX_SHOWN);
         ordered.sort_by_key(|diagnostic| (&diagnostic.place.source.name, diagnostic.place.line));
-        ordered.into_iter().try_for_each(|diagnostic| diagnostic.fmt(f))
+        ordered.into_iter().try_for_each(|diagnostic| diagnostic.fmt(f))?;
+        match self.found.len().saturating_sub(MAX_SHOWN) {
+            0 => Ok(()),
+            left_out => writeln!(f, "and {left_out} more"),
+        }
     }
 }
 
@@ -64,6 +71,10 @@ fn excerpt(line: &str) -> String {
     const MAX_CHARS: usize = 200;
     const SECRETIVE: [&str; 11] =
         ["pass", "pasw", "pwd", "secret", "token", "shared", "apikey", "api_key", "auth", "header", "proxy"];
+    let without_login = line
+        .split_once("://")
+        .and_then(|(scheme, rest)| rest.rsplit_once('@').map(|(_, host)| format!("{scheme}://******@{host}")));
+    let line = without_login.as_deref().unwrap_or(line);
     let shown: String = line.chars().take(MAX_CHARS).map(|c| if c.is_control() { ' ' } else { c }).collect();
     let lower = shown.to_ascii_lowercase();
     let word_start = SECRETIVE.iter().filter_map(|word| lower.find(word)).min();
@@ -107,6 +118,7 @@ mod tests {
     #[test]
     fn what_may_be_a_secret_is_not_shown() {
         assert_eq!(excerpt("    HTTP_Paswd hunter2"), "    HTTP_Paswd ******");
+        assert_eq!(excerpt("-o http://ana:hunter2@host/x"), "-o http://******@host/x");
         assert_eq!(excerpt("- {name: forward, shared_key: k, prot: 1}"), "- {name: forward, shared_key: ******");
     }
 
