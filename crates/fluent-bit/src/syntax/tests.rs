@@ -79,6 +79,25 @@ fn yaml_keeps_order_lines_and_repeats() {
 }
 
 #[test]
+fn quotes_and_brackets_may_go_on_at_any_indentation() {
+    let text = r#"
+pipeline:
+  filters:
+  - é: 'it''s
+    on
+    '
+    b: "x\"
+y"
+    c: [
+    p,
+      "q",
+    ]
+"#;
+    let (document, messages) = read_files(&[("main.yaml", text)]);
+    assert_eq!(summary(&document.filters), [r#"4:é=it's on 7:b=x" y 9:c=p|q"#], "{messages:?}");
+}
+
+#[test]
 fn only_camel_case_is_converted() {
     let keys = ["readFromHead", "db.journalMode", "httpURL", "ReadFromHead", "read_From"].map(snake_case);
     assert_eq!(keys, ["read_from_head", "db.journal_mode", "http_url", "ReadFromHead", "read_From"]);
@@ -96,6 +115,7 @@ fn a_message_names_the_cause() {
         ("a.yaml", b"service:\n  flush: {{ .Values.flush }}\n", "template"),
         ("a.yaml", b"pipelines:\n  inputs: []\n", "error: there is no section `pipelines`; did you mean `pipeline`?"),
         ("a.yaml", b"servise:\n  flush: 1\n", "warning: there is no section `servise`"),
+        ("a.yaml", b"env:\n  a: 'x\n  b: y\n", "is a closing quote missing?"),
         ("a.yaml", b"inputs: []\n", "belongs under `pipeline`"),
         ("a.yaml", b"stream_processor:\n- name: a\n", "Skidway has no stream processor"),
         ("a.conf", b"[CUSTOM]\n  name calyptia\n", "Skidway has no custom plugins"),

@@ -1,25 +1,66 @@
 //! YAML text to a tree that keeps lines, order and repeated keys.
 
+use std::borrow::Cow;
 use std::sync::Arc;
 
 use saphyr_parser::{Event, Parser, ScalarStyle, ScanError, StrInput};
 use skidway_options::{Entry, Node, NodeKind, Place, Source};
 
 const MAX_DEPTH: usize = 64;
+const MAX_REREAD_BYTES: usize = 16 << 20;
 
 pub(super) struct Fault {
     pub place: Place,
     pub message: String,
 }
 
+enum Failure {
+    Scan(ScanError),
+    Fault(Fault),
+}
+
 /// The root of each document.
 pub(super) fn parse(source: &Arc<Source>) -> Result<Vec<Node>, Fault> {
-    let mut builder = Builder { parser: Parser::new_from_str(&source.text), source };
-    let mut roots = Vec::new();
+    let (mut text, mut bytes_read) = (Cow::from(&source.text), 0);
     loop {
-        match builder.next()? {
-            (Event::StreamEnd, _) => return Ok(roots),
-            (Event::DocumentStart(_), _) => roots.extend(builder.node(0)?),
+        let error = match (Builder { parser: Parser::new_from_str(&text), source }).roots() {
+            Ok(roots) => return Ok(roots),
+            Err(Failure::Fault(fault)) => return Err(fault),
+            Err(Failure::Scan(error)) => error,
+        };
+        bytes_read += text.len();
+        let indented = indent_continuation(&text, &error).filter(|_| bytes_read < MAX_REREAD_BYTES);
+        text = indented.ok_or_else(|| explain(source, &error))?.into();
+    }
+}
+
+/// YAML wants the further lines of a quoted value, a `[list]` or a `{map}` indented deeper than their key. Fluent Bit
+/// doesn't, and real configs close them under the key. Indenting those lines changes no value and no line number.
+fn indent_continuation(text: &str, error: &ScanError) -> Option<String> {
+    let first = error.marker().line().checked_sub(1)?;
+    let lines = match error.info() {
+        "invalid indentation" | "invalid indentation in flow construct" => first..=first,
+        "invalid indentation in quoted scalar" => {
+            let from_line = text.split_inclusive('\n').skip(first).flat_map(str::chars);
+            first + 1..=first + line_ends_in_quotes(from_line.skip(error.marker().col()))?
+        }
+        _ => return None,
+    };
+    let padding = " ".repeat(2 * MAX_DEPTH);
+    let pad = |(index, line)| [if lines.contains(&index) { padding.as_str() } else { "" }, line];
+    (!lines.is_empty()).then(|| text.split_inclusive('\n').enumerate().flat_map(pad).collect())
+}
+
+/// The text starts with a quote. `None` if that is never closed.
+fn line_ends_in_quotes(text: impl Iterator<Item = char>) -> Option<usize> {
+    let (mut text, mut count) = (text.peekable(), 0);
+    let quote = text.next()?;
+    loop {
+        match text.next()? {
+            '\n' => count += 1,
+            '\\' if quote == '"' => _ = text.next_if(|escaped| *escaped != '\n'),
+            '\'' if quote == '\'' && text.next_if_eq(&'\'').is_some() => {}
+            next if next == quote => return Some(count),
             _ => {}
         }
     }
@@ -31,21 +72,34 @@ struct Builder<'a> {
 }
 
 impl<'a> Builder<'a> {
-    fn next(&mut self) -> Result<(Event<'a>, Place), Fault> {
-        match self.parser.next_event() {
-            Some(Ok((event, span))) => Ok((event, Place::new(self.source, span.start.line()))),
-            Some(Err(error)) => Err(self.explain(&error)),
-            None => Ok((Event::StreamEnd, Place::new(self.source, 0))),
+    fn roots(mut self) -> Result<Vec<Node>, Failure> {
+        let mut roots = Vec::new();
+        loop {
+            match self.next()? {
+                (Event::StreamEnd, _) => return Ok(roots),
+                (Event::DocumentStart(_), _) => roots.extend(self.node(0)?),
+                _ => {}
+            }
         }
     }
 
+    fn next(&mut self) -> Result<(Event<'a>, Place), Failure> {
+        Ok(match self.parser.next_event().transpose().map_err(Failure::Scan)? {
+            Some((event, span)) => (event, Place::new(self.source, span.start.line())),
+            None => (Event::StreamEnd, Place::new(self.source, 0)),
+        })
+    }
+
     /// `None` at the end of a list or a map.
-    fn node(&mut self, depth: usize) -> Result<Option<Node>, Fault> {
+    fn node(&mut self, depth: usize) -> Result<Option<Node>, Failure> {
         let (event, place) = self.next()?;
         let kind = match event {
             Event::Scalar(text, style, ..) => NodeKind::Text { text: text.into(), quoted: style != ScalarStyle::Plain },
             Event::SequenceStart(..) | Event::MappingStart(..) if depth == MAX_DEPTH => {
-                return Err(Fault { place, message: format!("lists and maps may be nested {MAX_DEPTH} deep") });
+                return Err(Failure::Fault(Fault {
+                    place,
+                    message: format!("lists and maps may be nested {MAX_DEPTH} deep"),
+                }));
             }
             Event::SequenceStart(..) => {
                 NodeKind::List(std::iter::from_fn(|| self.node(depth + 1).transpose()).collect::<Result<_, _>>()?)
@@ -53,21 +107,21 @@ impl<'a> Builder<'a> {
             Event::MappingStart(..) => NodeKind::Map(self.entries(depth + 1)?),
             Event::Alias(_) => {
                 let message = "Fluent Bit's YAML has no aliases; use a variable from `env`, or `includes`".into();
-                return Err(Fault { place, message });
+                return Err(Failure::Fault(Fault { place, message }));
             }
             _ => return Ok(None),
         };
         Ok(Some(Node { place, kind }))
     }
 
-    fn entries(&mut self, depth: usize) -> Result<Vec<Entry>, Fault> {
+    fn entries(&mut self, depth: usize) -> Result<Vec<Entry>, Failure> {
         let mut entries = Vec::new();
         while let Some(Node { place, kind }) = self.node(depth)? {
             let (NodeKind::Text { text: key, .. }, Some(mut value)) = (kind, self.node(depth)?) else {
-                return Err(Fault {
+                return Err(Failure::Fault(Fault {
                     place,
                     message: "a key must be plain text; is a {{ template }} left here?".into(),
-                });
+                }));
             };
             // An absent value has the position of whatever follows it, and a block that of its first line.
             if value.as_text().is_some() {
@@ -77,20 +131,22 @@ impl<'a> Builder<'a> {
         }
         Ok(entries)
     }
+}
 
-    fn explain(&self, error: &ScanError) -> Fault {
-        let line_number = error.marker().line();
-        let line = self.source.text.lines().nth(line_number.saturating_sub(1)).unwrap_or_default();
-        let first_line = self.source.text.lines().find(|line| !line.trim().is_empty() && !line.starts_with('#'));
-        let hint = if first_line.is_some_and(|line| line.starts_with(['[', '@'])) {
-            "; the classic format needs a main file that is not named *.yaml or *.yml"
-        } else if line.contains(": *") || line.contains("- *") {
-            "; put quotes around a value that starts with *"
-        } else if line[..line.len() - line.trim_start().len()].contains('\t') {
-            "; YAML is indented with spaces, not tabs"
-        } else {
-            ""
-        };
-        Fault { place: Place::new(self.source, line_number), message: format!("bad YAML: {}{hint}", error.info()) }
-    }
+fn explain(source: &Arc<Source>, error: &ScanError) -> Fault {
+    let line_number = error.marker().line();
+    let line = source.text.lines().nth(line_number.saturating_sub(1)).unwrap_or_default();
+    let first_line = source.text.lines().find(|line| !line.trim().is_empty() && !line.starts_with('#'));
+    let hint = if first_line.is_some_and(|line| line.starts_with(['[', '@'])) {
+        "; the classic format needs a main file that is not named *.yaml or *.yml"
+    } else if error.info().contains("in quoted scalar") {
+        "; is a closing quote missing?"
+    } else if line.contains(": *") || line.contains("- *") {
+        "; put quotes around a value that starts with *"
+    } else if line[..line.len() - line.trim_start().len()].contains('\t') {
+        "; YAML is indented with spaces, not tabs"
+    } else {
+        ""
+    };
+    Fault { place: Place::new(source, line_number), message: format!("bad YAML: {}{hint}", error.info()) }
 }
