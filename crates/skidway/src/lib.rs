@@ -5,6 +5,7 @@ use skidway_fluent_bit::Registry;
 /// Each crate with plugins has a line here for each of its lists.
 pub fn registry() -> Registry {
     let mut registry = Registry::default();
+    registry.inputs.extend(skidway_inputs::INPUTS);
     registry.inputs.extend(skidway_tail::INPUTS);
     registry.filters.extend(skidway_filters::FILTERS);
     registry.filters.extend(skidway_lua::FILTERS);
