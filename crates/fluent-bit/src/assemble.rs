@@ -116,10 +116,13 @@ impl Assembler<'_> {
         let mut section = as_map(item, "the processor", self.diagnostics)?;
         section.entries.iter_mut().for_each(|entry| entry.key = snake_case(&entry.key));
         let plugins = [&self.registry.processors[..], &self.registry.filters].concat();
-        let named = self.identify(Kind::Processor, &plugins, section, self.processor_count)?;
+        let mut named = self.identify(Kind::Processor, &plugins, section, self.processor_count)?;
         self.processor_count += 1;
+        let options = ProcessorOptions::read(&named.section, self.diagnostics);
+        // The modify filter has a `condition` of its own, which this is not.
+        named.section.entries.retain(|entry| !entry.key.eq_ignore_ascii_case("condition"));
         let filter = self.build(&named);
-        let condition = match ProcessorOptions::read(&named.section, self.diagnostics)?.condition {
+        let condition = match options?.condition {
             Some(node) => Some(Box::new(Condition::from_node(&node, self.diagnostics)?) as Box<dyn Predicate>),
             None => None,
         };
@@ -140,9 +143,8 @@ impl Assembler<'_> {
         for (entry, message) in unknown_keys(&section, &tables) {
             self.diagnostics.error(&entry.place, message);
         }
-        // As in Fluent Bit, an unset variable leaves an option of an input or an output at its default.
         if matches!(kind, Kind::Input | Kind::Output) {
-            section.entries.retain(|entry| entry.value.as_text() != Some(""));
+            unset_empty_values(&mut section);
         }
         let options: InstanceOptions = read_sound(&section, self.diagnostics);
         let numbered = format!("{}.{position}", plugin.name);
@@ -182,6 +184,16 @@ impl Assembler<'_> {
             diagnostics: self.diagnostics,
         })
     }
+}
+
+/// In Fluent Bit an empty value, as from an unset variable, is no value. For the date's key, that means no date.
+fn unset_empty_values(section: &mut Section) {
+    section.entries.retain_mut(|entry| {
+        if entry.value.as_text() == Some("") && entry.key.eq_ignore_ascii_case("json_date_key") {
+            entry.value = Node::text(entry.place.clone(), "false");
+        }
+        entry.value.as_text() != Some("")
+    });
 }
 
 pub(crate) fn output_names(section: &Section, position: usize) -> OutputNames {
