@@ -8,14 +8,12 @@ use skidway_plugin::{Ack, Intake, Log, Release};
 use skidway_record::Batch;
 
 use crate::dead_letters::DeadLetters;
-use crate::delivery::{Outlet, Parcel, Room};
+use crate::delivery::{self, Outlet, Parcel, Room};
 use crate::progress::Progress;
 use crate::routing::{Exits, Router};
 
 /// What all queues together may hold in memory.
 const MEMORY_BUDGET: usize = 64 << 20;
-/// What a source that can wait, such as a file, may have in one queue. More would only cost memory.
-const READ_AHEAD: usize = 2 << 20;
 /// How long past its time a record that must be safe may wait for delivery before it is synced instead.
 const SYNC_DELAY: Duration = Duration::from_millis(100);
 
@@ -74,6 +72,24 @@ impl Hub {
         self.deadline_moved.notify_one();
     }
 
+    /// Takes the rejected records of a batch that an output has given up.
+    pub fn refuse(&self, output: usize, mut batch: Batch, ack: Ack) {
+        let mut routing = self.routing.lock();
+        if routing.is_closed {
+            // The outputs that could take them may have ended.
+            self.dead_letters.set_aside(&self.outlets[output].log, &mut batch, &ack);
+            return ack.settle();
+        }
+        routing.router.route_refused(output, batch, ack, &mut self.dispatch(false));
+        self.note_deadline(&routing);
+    }
+
+    fn note_deadline(&self, routing: &Routing) {
+        if routing.router.deadline().is_some_and(|deadline| routing.alarm.is_none_or(|alarm| deadline < alarm)) {
+            self.deadline_moved.notify_one();
+        }
+    }
+
     fn dispatch(&self, durable: bool) -> Dispatch<'_> {
         Dispatch { hub: self, durable, now: Instant::now(), fed: Vec::new() }
     }
@@ -85,7 +101,7 @@ impl Door {
         let can_wait = self.ends_run || ack.is_heard() && !ack.is_awaited();
         // Half of an output's share is for the loads that are under way.
         let share = (MEMORY_BUDGET / outputs / 2).min(self.memory_limit.unwrap_or(usize::MAX));
-        Room { size: if can_wait { share.min(READ_AHEAD) } else { share }, waiting_hurts: !can_wait || outputs > 1 }
+        Room { size: share, can_wait, has_other_outputs: outputs > 1 }
     }
 }
 
@@ -99,11 +115,11 @@ impl Intake for Door {
         }
         let mut dispatch = self.hub.dispatch(self.durable);
         routing.router.route(batch, ack, &mut dispatch);
-        if routing.router.deadline().is_some_and(|deadline| routing.alarm.is_none_or(|alarm| deadline < alarm)) {
-            self.hub.deadline_moved.notify_one();
-        }
+        self.hub.note_deadline(&routing);
         drop(routing);
-        dispatch.fed.into_iter().for_each(|output| self.hub.outlets[output].wait_for_room(room));
+        // An output that emits could be waiting for itself.
+        let fed = dispatch.fed.into_iter().filter(|_| !delivery::is_worker_thread());
+        fed.for_each(|output| self.hub.outlets[output].wait_for_room(room));
     }
 
     fn progress(&self, done: u64, total: Option<u64>) {
@@ -122,9 +138,13 @@ struct Dispatch<'a> {
 impl Exits for Dispatch<'_> {
     fn deliver(&mut self, output: usize, batch: Arc<Batch>, ack: Ack) {
         let is_awaited = ack.is_awaited();
-        let send_by = if is_awaited { self.now } else { self.now + self.hub.flush };
-        // A source that hears is its own buffer, and needs none on disk.
-        let keep_by = (is_awaited || self.durable && !ack.is_heard()).then_some(send_by + SYNC_DELAY);
+        let (send_by, sync_by) = match self.hub.outlets[output].batching.wait {
+            Some(wait) => (self.now + wait, self.now),
+            None if is_awaited => (self.now, self.now + SYNC_DELAY),
+            None => (self.now + self.hub.flush, self.now + self.hub.flush + SYNC_DELAY),
+        };
+        // A source that hears and doesn't wait is its own buffer, and needs none on disk.
+        let keep_by = (is_awaited || self.durable && !ack.is_heard()).then_some(sync_by);
         self.hub.outlets[output].push(Parcel { batch, ack, send_by, keep_by });
         if !self.fed.contains(&output) {
             self.fed.push(output);

@@ -1,20 +1,23 @@
 //! Starts the plugins of a pipeline, and then its threads.
 
+use std::mem::take;
 use std::sync::Arc;
 use std::sync::mpsc::Sender;
 
-use skidway_plugin::{Context, Input, InputContext, Log, Output, Result};
+use skidway_plugin::{Batching, Context, Input, InputContext, Log, Output, Result};
 
 use crate::dead_letters::DeadLetters;
 use crate::delivery::{DiskBudget, Keeper, Outlet, Worker, set_orphans_aside};
 use crate::hub::{Door, Hub};
 use crate::progress::Progress;
-use crate::routing::Router;
+use crate::routing::{NO_INPUT, Router};
 use crate::threads::{Event, spawn, spawn_watched};
-use crate::{OutputNode, Pipeline, Service};
+use crate::{OutputNode, Pipeline, RetryLimit, Service};
 
 /// What the backlogs of all outputs may take on disk, but for those with a limit of their own.
 const DISK_BUDGET: u64 = 2 << 30;
+/// A chunk is gathered in memory.
+const MAX_CHUNK_SIZE: usize = 16 << 20;
 
 /// A pipeline whose threads run.
 pub(crate) struct Launched {
@@ -37,17 +40,17 @@ pub(crate) struct RunningOutput {
 struct StartedOutput {
     keeper: Keeper,
     instances: Vec<Box<dyn Output>>,
-    retry_limit: Option<u32>,
+    retry: RetryLimit,
 }
 
 /// No record flows before every plugin has started.
 pub(crate) fn launch(pipeline: Pipeline, events: &Sender<Event>) -> Result<Launched> {
-    let Pipeline { service, mut inputs, filters, outputs } = pipeline;
+    let Pipeline { service, mut inputs, labels, outputs } = pipeline;
     let mut router = Router::default();
     for node in &mut inputs {
-        router.add_input(node.log.clone(), std::mem::take(&mut node.processors), std::mem::take(&mut node.routes));
+        router.add_input(node.log.clone(), take(&mut node.processors), node.label.take(), take(&mut node.routes));
     }
-    filters.into_iter().for_each(|node| router.add_filter(node));
+    labels.into_iter().for_each(|(name, rules)| router.add_label(name, rules));
     let names: Vec<_> = outputs.iter().map(|node| node.name.clone()).collect();
     let budget = DiskBudget::new(DISK_BUDGET);
     let started = outputs.into_iter().map(|node| start_output(node, &mut router, &service, budget.clone()));
@@ -64,21 +67,29 @@ pub(crate) fn launch(pipeline: Pipeline, events: &Sender<Event>) -> Result<Launc
         writer.run(&folder);
         Event::DeadLettersClosed
     })?;
-    let running =
-        started.into_iter().enumerate().map(|(index, output)| output.run(index, &service, &dead_letters, events));
-    let outputs = running.collect::<Result<Vec<_>>>()?;
-    let outlets = outputs.iter().map(|output| output.outlet.clone()).collect();
+    let outlets = started.iter().map(|output| output.keeper.outlet()).collect();
     let hub = Arc::new(Hub::new(router, outlets, dead_letters.clone(), service.flush));
+    let running = started.into_iter().enumerate().map(|(index, output)| output.run(index, &service, &hub, events));
+    let outputs = running.collect::<Result<Vec<_>>>()?;
     let timer = hub.clone();
     spawn("timer", move || timer.run_timer())?;
 
     let progress = Arc::new(Progress::new());
+    let door = |source| Door {
+        hub: hub.clone(),
+        source,
+        memory_limit: None,
+        durable: false,
+        ends_run: false,
+        progress: progress.clone(),
+    };
+    service.emitter.connect(Arc::new(door(NO_INPUT)));
     let (running_inputs, running_batch_inputs) =
         (inputs.len(), inputs.iter().filter(|node| node.input.ends_run()).count());
     for (source, node) in (0..).zip(inputs) {
         let (memory_limit, durable, ends_run) = (node.memory_limit, node.durable, node.input.ends_run());
-        let door = Door { hub: hub.clone(), source, memory_limit, durable, ends_run, progress: progress.clone() };
-        run_input(node.input, node.log, InputContext { intake: Arc::new(door), stop: service.stop.clone() }, events)?;
+        let intake = Arc::new(Door { memory_limit, durable, ends_run, ..door(source) });
+        run_input(node.input, node.log, InputContext { intake, stop: service.stop.clone() }, events)?;
     }
     Ok(Launched { service, hub, dead_letters, progress, outputs, running_inputs, running_batch_inputs })
 }
@@ -89,28 +100,29 @@ fn start_output(
     service: &Service,
     budget: Arc<DiskBudget>,
 ) -> Result<StartedOutput> {
-    router.add_output(node.matcher, node.processors);
+    router.add_output(node.log.clone(), node.processors, node.secondary);
     let mut instances: Vec<_> = (1..node.workers).map_while(|_| node.output.worker()).collect();
-    instances.push(node.output);
+    instances.insert(0, node.output);
     instances.iter_mut().try_for_each(|instance| instance.start()).context(node.log.name().to_owned())?;
-    let keeper = Keeper::open(&node.name, node.log, service.state.clone(), node.disk_limit, budget)?;
-    Ok(StartedOutput { keeper, instances, retry_limit: node.retry_limit })
+    let wanted = instances[0].batching();
+    let batching = Batching {
+        max_size: wanted.max_size.clamp(1, MAX_CHUNK_SIZE),
+        max_records: wanted.max_records.max(1),
+        ..wanted
+    };
+    let keeper = Keeper::open(&node.name, batching, node.log, service.state.clone(), node.disk_limit, budget)?;
+    Ok(StartedOutput { keeper, instances, retry: node.retry })
 }
 
 impl StartedOutput {
-    fn run(
-        self,
-        index: usize,
-        service: &Service,
-        dead_letters: &Arc<DeadLetters>,
-        events: &Sender<Event>,
-    ) -> Result<RunningOutput> {
-        let StartedOutput { keeper, instances, retry_limit } = self;
+    fn run(self, index: usize, service: &Service, hub: &Arc<Hub>, events: &Sender<Event>) -> Result<RunningOutput> {
+        let StartedOutput { keeper, instances, retry } = self;
         let (outlet, workers) = (keeper.outlet(), instances.len());
         for output in instances {
-            let (outlet, dead_letters, stop) = (outlet.clone(), dead_letters.clone(), service.stop.clone());
+            let (outlet, hub, stop) = (outlet.clone(), hub.clone(), service.stop.clone());
+            let refuse = Box::new(move |batch, ack| hub.refuse(index, batch, ack));
             spawn_watched("output", events, move || {
-                Worker { outlet, output, retry_limit, dead_letters, stop }.run();
+                Worker { outlet, output, retry, refuse, stop }.run();
                 Event::WorkerEnded { output: index }
             })?;
         }

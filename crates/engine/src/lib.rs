@@ -15,6 +15,7 @@ mod threads;
 mod units;
 
 pub use pipeline::{
-    FilterNode, InputNode, OutputNode, Pipeline, Processor, Route, RouteCondition, Service, TagMatcher,
+    Action, InputNode, OutputNode, Pipeline, Processor, RetryLimit, Route, RouteCondition, Rule, Service, TagMatcher,
+    Target,
 };
 pub use supervisor::run;

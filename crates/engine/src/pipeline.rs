@@ -2,13 +2,14 @@
 
 use std::time::Duration;
 
-use skidway_plugin::{Filter, Input, Log, Output, Predicate, StateFolder, Stop};
-use skidway_record::Tag;
+use skidway_plugin::{Emitter, Filter, Input, Log, Output, Predicate, StateFolder, Stop};
+use skidway_record::{Label, Tag};
 
 pub struct Pipeline {
     pub service: Service,
     pub inputs: Vec<InputNode>,
-    pub filters: Vec<FilterNode>,
+    /// The lists of rules. Records start at [`ROOT_LABEL`](skidway_plugin::ROOT_LABEL) unless told otherwise.
+    pub labels: Vec<(Label, Vec<Rule>)>,
     pub outputs: Vec<OutputNode>,
 }
 
@@ -19,16 +20,19 @@ pub struct Service {
     pub grace: Option<Duration>,
     pub state: StateFolder,
     pub stop: Stop,
+    pub emitter: Emitter,
     pub log: Log,
 }
 
-/// Tells whether a filter or output takes a tag. The engine asks once per tag.
+/// Tells whether a rule takes a tag. The engine asks once per tag.
 pub type TagMatcher = Box<dyn Fn(&str) -> bool + Send + Sync>;
 
 pub struct InputNode {
     pub log: Log,
     pub input: Box<dyn Input>,
     pub processors: Vec<Processor>,
+    /// Where its records start, if not at the root.
+    pub label: Option<Label>,
     /// If there are any, they choose the outputs of this input's records, and tags don't.
     pub routes: Vec<Route>,
     /// `mem_buf_limit`: the input waits, or its records go to disk, while a queue that it feeds holds more.
@@ -37,24 +41,55 @@ pub struct InputNode {
     pub durable: bool,
 }
 
-pub struct FilterNode {
+/// A record passes the rules that take its tag, in order. Its filters all run before it reaches any target.
+pub struct Rule {
     pub matcher: TagMatcher,
-    pub processor: Processor,
+    pub action: Action,
+}
+
+pub enum Action {
+    Filter(Processor),
+    /// Sends the records there, and goes on to the next rule.
+    Copy(Target),
+    /// Sends the records there, and ends their way through this label.
+    Take(Target),
+}
+
+pub enum Target {
+    /// A position in [`Pipeline::outputs`].
+    Output(usize),
+    /// The first rule of that label.
+    Label(Label),
+    /// A filter as a destination: only the batches that it retags or releases go on, from the first rule of a label.
+    Consumer(Processor),
+    /// Each of these gets the records; with none, they are dropped.
+    All(Vec<Target>),
+    /// Each batch goes to one of these, in turn, as often as its weight says.
+    InTurn(Vec<(Target, u32)>),
 }
 
 pub struct OutputNode {
     /// The alias, else the plugin's name and position, such as `http.0`. A backlog on disk follows this name.
     pub name: String,
     pub log: Log,
-    pub matcher: TagMatcher,
     pub processors: Vec<Processor>,
     pub output: Box<dyn Output>,
-    /// How often a failed chunk is sent again before its records become dead letters; `None` is without end.
-    pub retry_limit: Option<u32>,
+    pub retry: RetryLimit,
+    /// The output that gets the records which this one gives up, in place of the error label and the dead letters.
+    pub secondary: Option<usize>,
     /// How many chunks may be under way at once, if the plugin can do that; at least 1.
     pub workers: usize,
     /// `storage.total_limit_size`: beyond this many bytes on disk, the oldest records are dropped.
     pub disk_limit: Option<u64>,
+}
+
+/// When the records of a chunk that keeps failing are given up. By default, never.
+#[derive(Clone, Copy, Debug, Default)]
+pub struct RetryLimit {
+    /// How often it is sent again.
+    pub retries: Option<u32>,
+    /// For how long the output may have been failing.
+    pub time: Option<Duration>,
 }
 
 /// A filter at its place in the pipeline.

@@ -1,6 +1,6 @@
 //! From the sections of plugins to the nodes of a pipeline.
 
-use skidway_engine::{FilterNode, InputNode, OutputNode, Processor, Route, RouteCondition};
+use skidway_engine::{Action, InputNode, OutputNode, Processor, RetryLimit, Route, RouteCondition, Rule, Target};
 use skidway_options::{Diagnostics, Node, Options, Reported, Section, suggestion, unknown_keys};
 use skidway_plugin::{Build, Environment, Instance, Level, Log, Plugin, Predicate};
 use skidway_select::Condition;
@@ -49,13 +49,14 @@ impl Assembler<'_> {
             log: named.instance.log,
             input: input?,
             processors: processors?,
+            label: None,
             routes,
             memory_limit: memory_limit.0,
             durable: storage_type.unwrap_or(self.storage_type) == StorageType::Filesystem,
         })
     }
 
-    pub fn filter(&mut self, section: Section, position: usize) -> Result<FilterNode, Reported> {
+    pub fn filter(&mut self, section: Section, position: usize) -> Result<Rule, Reported> {
         let named = self.identify(Kind::Filter, &self.registry.filters, section, position)?;
         let filter = self.build(&named);
         let MatchOptions { pattern, regex } = MatchOptions::read(&named.section, self.diagnostics)?;
@@ -65,7 +66,7 @@ impl Assembler<'_> {
         }
         let log = named.instance.log;
         let matcher = matching::matcher(pattern, regex, log.clone());
-        Ok(FilterNode { matcher, processor: Processor { log, filter: filter?, condition: None } })
+        Ok(Rule { matcher, action: Action::Filter(Processor { log, filter: filter?, condition: None }) })
     }
 
     /// `default_match` stands in where the section has neither `match` nor `match_regex`.
@@ -74,7 +75,7 @@ impl Assembler<'_> {
         section: Section,
         position: usize,
         default_match: Option<&str>,
-    ) -> Result<OutputNode, Reported> {
+    ) -> Result<(Rule, OutputNode), Reported> {
         let named = self.identify(Kind::Output, &self.registry.outputs, section, position)?;
         let output = self.build(&named);
         let MatchOptions { pattern, regex } = read_sound(&named.section, self.diagnostics);
@@ -83,16 +84,20 @@ impl Assembler<'_> {
         let processors = self.processors(processors)?;
         let pattern = pattern.or(default_match.filter(|_| regex.is_none()).map(str::to_owned));
         let Instance { name, log, .. } = named.instance;
-        Ok(OutputNode {
-            name,
-            matcher: matching::matcher(pattern, regex, log.clone()),
-            log,
-            processors,
-            output: output?,
-            retry_limit: retry_limit.0,
-            workers: workers.max(1).into(),
-            disk_limit: disk_limit.0.map(|bytes| bytes as u64),
-        })
+        let matcher = matching::matcher(pattern, regex, log.clone());
+        Ok((
+            Rule { matcher, action: Action::Copy(Target::Output(position)) },
+            OutputNode {
+                name,
+                log,
+                processors,
+                output: output?,
+                retry: RetryLimit { retries: retry_limit.0, time: None },
+                secondary: None,
+                workers: workers.max(1).into(),
+                disk_limit: disk_limit.0.map(|bytes| bytes as u64),
+            },
+        ))
     }
 
     /// Processors of other kinds of data are left out, as no input gives any.

@@ -4,9 +4,9 @@ use std::collections::HashSet;
 use std::path::{Path, PathBuf};
 use std::time::Duration;
 
-use skidway_engine::{FilterNode, InputNode, OutputNode, Pipeline, Service};
+use skidway_engine::{InputNode, OutputNode, Pipeline, Rule, Service};
 use skidway_options::{Diagnostics, Place, Reported, Section};
-use skidway_plugin::{Environment, Log, StateFolder};
+use skidway_plugin::{Environment, Log, ROOT_LABEL, StateFolder};
 
 use crate::assemble::{Assembler, output_names};
 use crate::common::StorageType;
@@ -53,7 +53,7 @@ pub fn load(invocation: Invocation, registry: &Registry, diagnostics: &mut Diagn
     let storage_type = if options.storage_inherit { options.storage_type } else { StorageType::Memory };
     let mut assembler =
         Assembler { registry, environment: &mut environment, diagnostics, log_level, storage_type, processor_count: 0 };
-    let (inputs, filters, outputs) = assemble(document, &mut assembler).ok()?;
+    let (inputs, rules, outputs) = assemble(document, &mut assembler).ok()?;
     if diagnostics.error_count() > 0 {
         return None;
     }
@@ -61,8 +61,15 @@ pub fn load(invocation: Invocation, registry: &Registry, diagnostics: &mut Diagn
         diagnostics.warn(&place, "the pipeline has no input");
     }
     let grace = u64::try_from(options.grace).ok().map(Duration::from_secs);
-    let service = Service { flush: options.flush.0, grace, state: environment.state, stop: environment.stop, log };
-    let pipeline = Pipeline { service, inputs, filters, outputs };
+    let service = Service {
+        flush: options.flush.0,
+        grace,
+        state: environment.state,
+        stop: environment.stop,
+        emitter: environment.emitter,
+        log,
+    };
+    let pipeline = Pipeline { service, inputs, labels: vec![(ROOT_LABEL.into(), rules)], outputs };
     Some(Loaded { pipeline, daemon: options.daemon, log_file: options.log_file })
 }
 
@@ -75,7 +82,7 @@ fn state_folder(options: &ServiceOptions, config_file: Option<&Path>, command_li
     }
 }
 
-type Nodes = (Vec<InputNode>, Vec<FilterNode>, Vec<OutputNode>);
+type Nodes = (Vec<InputNode>, Vec<Rule>, Vec<OutputNode>);
 
 fn assemble(document: Document, assembler: &mut Assembler<'_>) -> Result<Nodes, Reported> {
     let Document { inputs, filters, outputs, .. } = document;
@@ -89,7 +96,8 @@ fn assemble(document: Document, assembler: &mut Assembler<'_>) -> Result<Nodes, 
     let inputs = each(inputs, |section, position| assembler.input(section, position, &names));
     let filters = each(filters, |section, position| assembler.filter(section, position));
     let outputs = each(outputs, |section, position| assembler.output(section, position, default_match));
-    Ok((inputs?, filters?, with_distinct_names(outputs?)))
+    let (sends, outputs): (Vec<_>, _) = outputs?.into_iter().unzip();
+    Ok((inputs?, filters?.into_iter().chain(sends).collect(), with_distinct_names(outputs)))
 }
 
 /// Fluent Bit lets outputs share an alias, but a backlog on disk goes by the name.

@@ -6,7 +6,7 @@ use std::path::{Path, PathBuf};
 use skidway_options::{Diagnostics, Options, Place, Reported, Section, Table};
 use skidway_record::Tag;
 
-use crate::{Filter, Input, Log, Output, StateFolder, Stop};
+use crate::{Emitter, Filter, Input, Log, Output, StateFolder, Stop};
 
 /// An entry in a list of plugins.
 pub struct Plugin<T: ?Sized> {
@@ -34,6 +34,7 @@ pub struct Environment {
     pub escape_unicode: bool,
     pub state: StateFolder,
     pub stop: Stop,
+    pub emitter: Emitter,
     definitions: HashMap<TypeId, Box<dyn Any>>,
 }
 
@@ -45,6 +46,7 @@ impl Environment {
             escape_unicode: true,
             state,
             stop: Stop::default(),
+            emitter: Emitter::default(),
             definitions: HashMap::new(),
         }
     }

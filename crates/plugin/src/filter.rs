@@ -19,7 +19,8 @@ pub trait Filter: Send {
         None
     }
 
-    /// Gives up records that it held, each batch with their tokens. They go on to the next filter.
+    /// Gives up records that it held, each batch with their tokens. They go on to the next filter, unless
+    /// the batch names a label.
     fn release(&mut self, _which: Release) -> Vec<(Batch, Ack)> {
         Vec::new()
     }
@@ -42,8 +43,8 @@ pub struct FilterContext {
     /// The batch's token. A filter that holds a record back keeps a [`share`](Ack::share) of it, and
     /// [`merge`](Ack::merge)s that share into the token of the batch in which the record goes on.
     pub ack: Ack,
-    /// Batches with new tags, made from [`Batch::sibling`]. They share the token, start again at the first filter,
-    /// and skip the filter that made them.
+    /// Batches with new tags, made from [`Batch::sibling`]. They share the token, and start again at the first rule:
+    /// of the label that they name, or else of the present one, where they skip the filter that made them.
     pub retagged: Vec<Batch>,
 }
 

@@ -5,6 +5,7 @@
 
 mod ack;
 mod build;
+mod emitter;
 mod filter;
 mod input;
 mod log;
@@ -15,10 +16,11 @@ pub mod testing;
 
 pub use ack::{Ack, Outcome};
 pub use build::{Build, Environment, FilterPlugin, InputPlugin, Instance, OutputPlugin, Plugin};
+pub use emitter::{ERROR_LABEL, Emitter, ROOT_LABEL};
 pub use filter::{Filter, FilterContext, Predicate, Release};
 pub use input::{Input, InputContext, Intake};
 pub use log::{Level, Log};
-pub use output::{Chunk, Output, RecordFailure, SendError};
+pub use output::{Batching, Chunk, Output, RecordFailure, SendError};
 pub use state::StateFolder;
 pub use stop::Stop;
 

@@ -1,4 +1,5 @@
 use std::sync::Arc;
+use std::time::Duration;
 
 use skidway_record::{Batch, Group, Record, Store};
 
@@ -14,6 +15,11 @@ pub trait Output: Send {
     /// `Ok` means that every record is stored, and their source may forget them.
     fn send(&mut self, chunk: &Chunk<'_>) -> Result<(), SendError>;
 
+    /// How the engine makes chunks for it. Asked once, after `start`.
+    fn batching(&self) -> Batching {
+        Batching::default()
+    }
+
     /// Another instance, not yet started, to send beside this one; `None` if chunks must go one at a time.
     fn worker(&self) -> Option<Box<dyn Output>> {
         None
@@ -23,7 +29,26 @@ pub trait Output: Send {
     fn close(&mut self) {}
 }
 
-/// Records with one tag and one group, in order: what has gathered since the last flush, up to a size. Never empty.
+#[derive(Clone, Copy, Debug)]
+pub struct Batching {
+    /// Whether a chunk may hold any tags and groups; see [`Chunk::batch_records`].
+    pub mixes_tags: bool,
+    /// About the most text in a chunk, going by the records' size as they were read. The engine caps it at 16 MiB.
+    pub max_size: usize,
+    pub max_records: usize,
+    /// How long records gather, in place of the service's `flush`. If it is set, a sender that waits doesn't cut it
+    /// short: its records are synced to disk instead.
+    pub wait: Option<Duration>,
+}
+
+impl Default for Batching {
+    /// The size is that of a chunk of Fluent Bit's.
+    fn default() -> Batching {
+        Batching { mixes_tags: false, max_size: 2 << 20, max_records: usize::MAX, wait: None }
+    }
+}
+
+/// Records in order, with one tag and one group unless the output mixes tags. Never empty.
 #[derive(Clone, Copy, Debug)]
 pub struct Chunk<'a> {
     batches: &'a [Arc<Batch>],
@@ -56,7 +81,12 @@ impl<'a> Chunk<'a> {
     }
 
     pub fn records(&self) -> impl Iterator<Item = (&'a Store, &'a Record)> + use<'a> {
-        let all = self.batches.iter().flat_map(|batch| batch.records.iter().map(|record| (&batch.store, record)));
+        self.batch_records().map(|(batch, record)| (&batch.store, record))
+    }
+
+    /// Each record with its batch, which has its store, tag and group.
+    pub fn batch_records(&self) -> impl Iterator<Item = (&'a Batch, &'a Record)> + use<'a> {
+        let all = self.batches.iter().flat_map(|batch| batch.records.iter().map(|record| (&**batch, record)));
         all.skip(self.skipped).take(self.record_count)
     }
 }

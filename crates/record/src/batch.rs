@@ -1,8 +1,11 @@
 use std::sync::Arc;
 
-use crate::{Fields, Store, Time};
+use crate::{Fields, Store, Time, Value, json};
 
 pub type Tag = Arc<str>;
+
+/// The name of a list of routing rules, such as `@ROOT`.
+pub type Label = Arc<str>;
 
 /// One event. It owns the runs of its body and metadata: a second record needs a [`Store::duplicate`] of them.
 #[derive(Clone, Copy, Debug)]
@@ -48,6 +51,8 @@ pub struct Batch {
     pub tag: Tag,
     /// Which input the records came from. The engine sets it; a filter that holds records keeps sources apart.
     pub source: u32,
+    /// Set by a plugin to send the batch to the first rule of that label. The engine clears it there.
+    pub label: Option<Label>,
     pub store: Store,
     pub records: Vec<Record>,
     pub group: Option<Group>,
@@ -60,7 +65,7 @@ impl Batch {
     }
 
     pub fn with_store(tag: Tag, store: Store) -> Batch {
-        Batch { tag, source: 0, store, records: Vec::new(), group: None, rejected: Vec::new() }
+        Batch { tag, source: 0, label: None, store, records: Vec::new(), group: None, rejected: Vec::new() }
     }
 
     /// An empty batch with the same tag, source and group.
@@ -71,6 +76,15 @@ impl Batch {
             attributes: store.import_fields(&self.store, group.attributes),
         });
         Batch { source: self.source, group, ..Batch::with_store(self.tag.clone(), store) }
+    }
+
+    /// Whether both have no group, or groups with the same content.
+    pub fn has_group_of(&self, other: &Batch) -> bool {
+        let content = |batch: &Batch| {
+            let as_json = |map| json::to_string(&batch.store, Value::Map(map));
+            batch.group.map(|group| [group.metadata, group.attributes].map(as_json))
+        };
+        content(self) == content(other)
     }
 
     /// The memory that this batch holds.

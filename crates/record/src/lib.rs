@@ -11,7 +11,7 @@ mod store;
 mod time;
 mod value;
 
-pub use batch::{Batch, Group, Record, Rejected, Tag, Verdict};
+pub use batch::{Batch, Group, Label, Record, Rejected, Tag, Verdict};
 pub use store::{Checkpoint, Mark, Store};
 pub use time::Time;
 pub use value::{Field, Fields, Text, Value};

@@ -8,14 +8,14 @@ use std::time::{Duration, Instant};
 
 use parking_lot::MutexGuard;
 use skidway_buffer::{DiskFolder, Position, Spool};
-use skidway_plugin::{Context, Level, Log, Result, StateFolder};
+use skidway_plugin::{Batching, Context, Level, Log, Result, StateFolder};
 
 use super::outlet::{Outlet, Phase, State};
-use super::queue::{LOAD_SIZE, Queue, Spill, Spilled};
+use super::queue::{Queue, Spill, Spilled};
 use crate::units::{bytes, records};
 
-/// Stored records take about three times their size once they are read back.
-const READ_SIZE: usize = LOAD_SIZE / 4;
+/// However small the chunks, a load and a sync are worth making only for so much.
+const MIN_LOAD_SIZE: usize = 1 << 20;
 /// How long a disk that is full or failing is left alone.
 const DISK_PAUSE: Duration = Duration::from_millis(250);
 
@@ -56,6 +56,7 @@ impl Keeper {
     /// Opens what an earlier run left for this output.
     pub fn open(
         output: &str,
+        batching: Batching,
         log: Log,
         state: StateFolder,
         limit: Option<u64>,
@@ -71,7 +72,8 @@ impl Keeper {
             disk.log.info(format_args!("resuming a backlog of {}", bytes(unread.end - unread.start)));
         }
         let (released, now) = (unread.start, Instant::now());
-        let outlet = Arc::new(Outlet::new(disk.log.clone(), Queue::new(unread)));
+        let outlet =
+            Arc::new(Outlet::new(disk.log.clone(), batching, Queue::new(batching.max_size.max(MIN_LOAD_SIZE), unread)));
         Ok(Keeper { outlet, disk, released, spill_after: now, read_after: now })
     }
 
@@ -86,7 +88,9 @@ impl Keeper {
         while state.phase < Phase::Keeping && !(state.phase == Phase::Closing && state.queue.is_empty()) {
             let now = Instant::now();
             let spill_at = spill_time(&state, now).map(|time| time.max(self.spill_after));
-            let read_at = state.queue.wants_load().then_some(self.read_after);
+            let gathers_until =
+                state.queue.unread_by().filter(|_| state.phase == Phase::Running && state.waiting_inputs == 0);
+            let read_at = state.queue.wants_load().then(|| gathers_until.unwrap_or(now).max(self.read_after));
             if state.queue.progress() > self.released {
                 self.release(state.queue.progress(), &mut state);
             } else if read_at.is_some_and(|time| time <= now) {
@@ -106,8 +110,9 @@ impl Keeper {
     }
 
     fn load(&mut self, state: &mut MutexGuard<'_, State>) {
-        let from = state.queue.unread().start;
-        match MutexGuard::unlocked(state, || self.disk.read(from)) {
+        // Stored records grow as they are read back.
+        let (from, size) = (state.queue.unread().start, state.queue.load_size() / 2);
+        match MutexGuard::unlocked(state, || self.disk.read(from, size)) {
             Some((batches, next)) => state.queue.loaded(batches, next, Instant::now()),
             None => self.read_after = Instant::now() + DISK_PAUSE,
         }
@@ -120,7 +125,8 @@ impl Keeper {
         let within_budget = state.phase < Phase::Keeping;
         let spilled = MutexGuard::unlocked(state, || self.disk.append(&spill, within_budget));
         let is_stored = spilled.is_some();
-        state.queue.end_spill(spill, spilled).settle();
+        let ack = state.queue.end_spill(spill, spilled);
+        MutexGuard::unlocked(state, || ack.settle());
         if is_stored {
             state.progressed_at = Instant::now();
             self.drop_oldest(state);
@@ -136,7 +142,7 @@ impl Keeper {
         let mut dropped = 0;
         while self.disk.is_over_own_limit() && !state.queue.unread().is_empty() {
             let from = state.queue.unread().start;
-            let Some((batches, next)) = MutexGuard::unlocked(state, || self.disk.read(from)) else { break };
+            let Some((batches, next)) = MutexGuard::unlocked(state, || self.disk.read(from, usize::MAX)) else { break };
             dropped += batches.iter().map(|batch| batch.records.len()).sum::<usize>();
             state.queue.loaded(Vec::new(), next, Instant::now());
             self.release(next, state);
@@ -235,9 +241,9 @@ impl Disk {
         self.report("write", spilled)
     }
 
-    fn read(&self, from: Position) -> Option<(Vec<skidway_record::Batch>, Position)> {
+    fn read(&self, from: Position, size: usize) -> Option<(Vec<skidway_record::Batch>, Position)> {
         let (path, spool) = self.spool.as_ref()?;
-        let size = self.own_limit.map_or(READ_SIZE, |limit| READ_SIZE.min(limit as usize / 8 + 1));
+        let size = self.own_limit.map_or(size, |limit| size.min(limit.min(Spool::SEGMENT_SIZE) as usize / 8 + 1));
         let stretch = self.report("read", spool.read(from, size))?;
         if stretch.damaged > 0 {
             self.log.error(format_args!(

@@ -11,4 +11,4 @@ pub(crate) use keeper::{DiskBudget, Keeper};
 pub(crate) use orphans::set_orphans_aside;
 pub(crate) use outlet::{Outlet, Phase, Room};
 pub(crate) use queue::Parcel;
-pub(crate) use worker::Worker;
+pub(crate) use worker::{Worker, is_worker_thread};

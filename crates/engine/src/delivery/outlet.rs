@@ -4,7 +4,7 @@ use std::sync::Arc;
 use std::time::{Duration, Instant};
 
 use parking_lot::{Condvar, Mutex, MutexGuard};
-use skidway_plugin::Log;
+use skidway_plugin::{Batching, Log};
 use skidway_record::Batch;
 
 use super::queue::{LoadId, Parcel, Queue};
@@ -29,12 +29,14 @@ pub(crate) enum Phase {
 #[derive(Clone, Copy, Debug)]
 pub(crate) struct Room {
     pub size: usize,
-    /// Whether anything suffers while the input waits: other outputs, or a source that keeps no records.
-    pub waiting_hurts: bool,
+    /// Whether its records lose nothing by waiting where they are, as in a file.
+    pub can_wait: bool,
+    pub has_other_outputs: bool,
 }
 
 pub(crate) struct Outlet {
     pub log: Log,
+    pub batching: Batching,
     state: Mutex<State>,
     for_workers: Condvar,
     for_keeper: Condvar,
@@ -54,7 +56,7 @@ pub(super) struct State {
 }
 
 impl Outlet {
-    pub(super) fn new(log: Log, queue: Queue) -> Outlet {
+    pub(super) fn new(log: Log, batching: Batching, queue: Queue) -> Outlet {
         let state = State {
             queue,
             phase: Phase::Running,
@@ -64,7 +66,7 @@ impl Outlet {
             progressed_at: Instant::now(),
         };
         let [for_workers, for_keeper, for_inputs] = Default::default();
-        Outlet { log, state: Mutex::new(state), for_workers, for_keeper, for_inputs }
+        Outlet { log, batching, state: Mutex::new(state), for_workers, for_keeper, for_inputs }
     }
 
     pub(super) fn lock(&self) -> MutexGuard<'_, State> {
@@ -90,17 +92,20 @@ impl Outlet {
 
     /// The backpressure on an input.
     pub fn wait_for_room(&self, room: Room) {
-        let is_crowded = |state: &mut State| state.phase == Phase::Running && state.queue.fresh_size() > room.size;
         let mut state = self.lock();
+        // For a source that can wait, reading further ahead than the next load would only cost memory.
+        let size = if room.can_wait { room.size.min(state.queue.load_size()) } else { room.size };
+        let is_crowded = |state: &mut State| state.phase == Phase::Running && state.queue.fresh_size() > size;
         if !is_crowded(&mut state) {
             return;
         }
         state.waiting_inputs += 1;
         self.for_workers.notify_one();
-        if state.is_behind() {
+        if state.is_behind() || state.queue.wants_load() {
             self.for_keeper.notify_one();
         }
-        if room.waiting_hurts && self.for_inputs.wait_while_for(&mut state, is_crowded, STALL).timed_out() {
+        let waiting_hurts = !room.can_wait || room.has_other_outputs;
+        if waiting_hurts && self.for_inputs.wait_while_for(&mut state, is_crowded, STALL).timed_out() {
             state.is_stalled = true;
             self.for_keeper.notify_one();
         }
@@ -180,7 +185,8 @@ impl Outlet {
         if state.queue.progress() != progress || state.phase >= Phase::Closing {
             self.wake_all();
         }
-        // Under the lock, so that the run can't end between the queue's emptying and the source's hearing of it.
+        // A token may belong to a load of this very queue, whose refused records have come round to it.
+        drop(state);
         ack.settle();
     }
 

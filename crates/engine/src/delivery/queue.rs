@@ -13,11 +13,6 @@ use skidway_buffer::Position;
 use skidway_plugin::Ack;
 use skidway_record::Batch;
 
-/// So much is worth sending without waiting for the flush.
-const FULL_SIZE: usize = 1 << 20;
-/// A load, and so a spill, holds about so much at most.
-pub const LOAD_SIZE: usize = 4 << 20;
-
 pub struct Parcel {
     pub batch: Arc<Batch>,
     pub ack: Ack,
@@ -55,8 +50,11 @@ pub struct Spilled {
 
 #[derive(Default)]
 pub struct Queue {
+    load_size: usize,
     loads: Vec<Load>,
     unread: Range<Position>,
+    /// The earliest `send_by` of the unread part; `None` for that of an earlier run.
+    unread_by: Option<Instant>,
     fresh: VecDeque<Parcel>,
     /// Of the fresh parcels, with those in a spill.
     fresh_size: usize,
@@ -73,8 +71,13 @@ fn earliest(a: Option<Instant>, b: Option<Instant>) -> Option<Instant> {
 
 impl Queue {
     /// `unread` is what an earlier run left in the spool.
-    pub fn new(unread: Range<Position>) -> Queue {
-        Queue { unread, ..Queue::default() }
+    pub fn new(load_size: usize, unread: Range<Position>) -> Queue {
+        Queue { load_size, unread, ..Queue::default() }
+    }
+
+    /// About the most memory that a load, or the fresh part of a spill, holds.
+    pub fn load_size(&self) -> usize {
+        self.load_size
     }
 
     pub fn push(&mut self, parcel: Parcel) {
@@ -88,8 +91,9 @@ impl Queue {
         self.fresh_size
     }
 
+    /// Whether there is enough to send without waiting for the flush.
     pub fn is_full(&self) -> bool {
-        self.fresh_size >= FULL_SIZE
+        self.fresh_size > self.load_size / 2
     }
 
     pub fn is_empty(&self) -> bool {
@@ -127,7 +131,7 @@ impl Queue {
     fn take_fresh(&mut self) -> Vec<Parcel> {
         let mut size = 0;
         let fitting = self.fresh.iter().take_while(|parcel| {
-            let fits = size < LOAD_SIZE;
+            let fits = size < self.load_size;
             size += parcel.batch.size();
             fits
         });
@@ -197,6 +201,12 @@ impl Queue {
         !self.unread.is_empty() && !self.has_idle_load()
     }
 
+    /// When the unread part is due, unless it is already.
+    pub fn unread_by(&self) -> Option<Instant> {
+        let size = (self.unread.end - self.unread.start) as usize + self.fresh_size;
+        self.unread_by.filter(|_| size < self.load_size / 2)
+    }
+
     /// Takes what was read from the start of the unread part up to `next`.
     pub fn loaded(&mut self, batches: Vec<Batch>, next: Position, now: Instant) {
         let parcel = |batch| Parcel { batch: Arc::new(batch), ack: Ack::none(), send_by: now, keep_by: None };
@@ -230,6 +240,7 @@ impl Queue {
         // Loads are made of fresh parcels only while nothing is unread, so this skips no other frames than theirs.
         if self.unread.is_empty() {
             self.unread.start = between;
+            self.unread_by = spill.fresh.iter().map(|parcel| parcel.send_by).min();
         }
         self.unread.end = frames.end;
         for load in self.loads.iter_mut().filter(|load| spill.loads.contains(&load.id)) {

@@ -1,15 +1,14 @@
 //! Gets each record of a chunk stored or refused: retries, splits, and sends again only what failed.
 
 use std::sync::Arc;
-use std::time::Duration;
+use std::time::{Duration, Instant};
 
 use skidway_plugin::{Chunk, Level, Output, RecordFailure, SendError};
-use skidway_record::{Batch, Record, Store};
+use skidway_record::{Batch, Record};
 
 use super::outlet::{Outlet, Phase};
+use crate::RetryLimit;
 
-/// The most text in one request, as in a chunk of Fluent Bit's.
-const MAX_REQUEST_SIZE: usize = 2 << 20;
 const MIN_REQUEST_SIZE: usize = 4 << 10;
 const FIRST_DELAY: Duration = Duration::from_millis(250);
 const MAX_DELAY: Duration = Duration::from_secs(10);
@@ -23,7 +22,8 @@ pub(super) enum Halt {
 pub(super) struct Sender<'a> {
     outlet: &'a Outlet,
     output: &'a mut dyn Output,
-    retry_limit: Option<u32>,
+    retry: RetryLimit,
+    failing_since: Option<Instant>,
     /// Shrinks when the destination finds a request too large, and creeps back.
     request_size: usize,
 }
@@ -32,32 +32,50 @@ pub(super) struct Sender<'a> {
 struct Task {
     /// The average text of a record.
     record_size: usize,
-    /// Holds, as rejected, the records that were given up.
-    refused: Batch,
+    /// They hold, as rejected, the records that were given up.
+    refused: Excerpts,
+}
+
+/// Copies of some records of a chunk, in batches with their tags and groups.
+#[derive(Default)]
+struct Excerpts {
+    batches: Vec<Batch>,
+}
+
+impl Excerpts {
+    fn add(&mut self, origin: &Batch, record: &Record) -> &mut Batch {
+        if !self.batches.last().is_some_and(|last| last.tag == origin.tag && last.has_group_of(origin)) {
+            self.batches.push(origin.sibling());
+        }
+        let batch = self.batches.last_mut().expect("there is a batch for this origin");
+        batch.import(&origin.store, *record);
+        batch
+    }
 }
 
 impl<'a> Sender<'a> {
-    pub fn new(outlet: &'a Outlet, output: &'a mut dyn Output, retry_limit: Option<u32>) -> Sender<'a> {
-        Sender { outlet, output, retry_limit, request_size: MAX_REQUEST_SIZE }
+    pub fn new(outlet: &'a Outlet, output: &'a mut dyn Output, retry: RetryLimit) -> Sender<'a> {
+        Sender { outlet, output, retry, failing_since: None, request_size: outlet.batching.max_size }
     }
 
-    /// Returns a batch whose rejected records are those that will never be stored.
-    pub fn deliver(&mut self, batches: &[Arc<Batch>]) -> Result<Batch, Halt> {
+    /// Returns batches whose rejected records are those that will never be stored.
+    pub fn deliver(&mut self, batches: &[Arc<Batch>]) -> Result<Vec<Batch>, Halt> {
         let mut rest = Chunk::new(batches);
         let text_size: usize = batches.iter().map(|batch| batch.store.text_size()).sum();
-        let mut task = Task { record_size: text_size / rest.record_count() + 1, refused: batches[0].sibling() };
+        let mut task = Task { record_size: text_size / rest.record_count() + 1, refused: Excerpts::default() };
         while rest.record_count() > 0 {
             // Requests of equal size, so that none is a small remainder.
             let requests = (rest.record_count() * task.record_size).div_ceil(self.request_size);
-            let (first, others) = rest.split_at(rest.record_count().div_ceil(requests));
+            let (first, others) =
+                rest.split_at(rest.record_count().div_ceil(requests).min(self.outlet.batching.max_records));
             self.send(first, &mut task)?;
             rest = others;
         }
-        Ok(task.refused)
+        Ok(task.refused.batches)
     }
 
     fn send(&mut self, whole: Chunk<'_>, task: &mut Task) -> Result<(), Halt> {
-        let mut failed_part: Option<[Arc<Batch>; 1]> = None;
+        let mut failed_part: Option<Vec<Arc<Batch>>> = None;
         for retries in 0.. {
             let phase = self.outlet.phase();
             if phase >= Phase::Keeping {
@@ -66,7 +84,7 @@ impl<'a> Sender<'a> {
             let chunk = failed_part.as_ref().map_or(whole, |part| Chunk::new(part));
             let reason = match self.output.send(&chunk) {
                 Ok(()) => {
-                    self.request_size = MAX_REQUEST_SIZE.min(self.request_size + self.request_size / 64);
+                    self.request_size = self.outlet.batching.max_size.min(self.request_size + self.request_size / 64);
                     self.note_answer();
                     return Ok(());
                 }
@@ -83,14 +101,16 @@ impl<'a> Sender<'a> {
                         self.note_answer();
                         return Ok(());
                     };
-                    failed_part = Some([Arc::new(part)]);
+                    failed_part = Some(part);
                     reason
                 }
             };
-            if self.retry_limit.is_some_and(|limit| retries >= limit) {
-                let reason = format!("retry_limit ran out: {reason}");
+            let failing_for = self.failing_since.get_or_insert_with(Instant::now).elapsed();
+            let RetryLimit { retries: most, time } = self.retry;
+            if most.is_some_and(|most| retries >= most) || time.is_some_and(|time| failing_for >= time) {
+                let reason = format!("the retry limit ran out: {reason}");
                 let chunk = failed_part.as_ref().map_or(whole, |part| Chunk::new(part));
-                chunk.records().for_each(|(store, record)| task.refuse(store, record, &reason));
+                chunk.batch_records().for_each(|(batch, record)| task.refuse(batch, record, &reason));
                 return Ok(());
             }
             self.outlet.log.sparingly(Level::Warn, format_args!("can't deliver, and will try again: {reason}"));
@@ -99,7 +119,8 @@ impl<'a> Sender<'a> {
         Err(Halt::RunEnds)
     }
 
-    fn note_answer(&self) {
+    fn note_answer(&mut self) {
+        self.failing_since = None;
         if self.outlet.note_answer() {
             self.outlet.log.info("delivering again");
         }
@@ -109,7 +130,7 @@ impl<'a> Sender<'a> {
     fn halve(&mut self, chunk: Chunk<'_>, reason: &str, task: &mut Task) -> Result<(), Halt> {
         self.note_answer();
         if chunk.record_count() == 1 {
-            chunk.records().for_each(|(store, record)| task.refuse(store, record, reason));
+            chunk.batch_records().for_each(|(batch, record)| task.refuse(batch, record, reason));
             return Ok(());
         }
         let (first, second) = chunk.split_at(chunk.record_count() / 2);
@@ -119,28 +140,28 @@ impl<'a> Sender<'a> {
 }
 
 impl Task {
-    fn refuse(&mut self, store: &Store, record: &Record, reason: &str) {
-        self.refused.import(store, *record);
-        let copy = self.refused.records.pop().expect("a record was just added");
-        self.refused.reject(copy, reason);
+    fn refuse(&mut self, origin: &Batch, record: &Record, reason: &str) {
+        let batch = self.refused.add(origin, record);
+        let copy = batch.records.pop().expect("a record was just added");
+        batch.reject(copy, reason);
     }
 
     /// Gives up the records that failed for good, and returns those to send again, with a reason, if there are any.
-    fn sort_failures(&mut self, chunk: Chunk<'_>, failures: Vec<RecordFailure>) -> Option<(Batch, String)> {
+    fn sort_failures(&mut self, chunk: Chunk<'_>, failures: Vec<RecordFailure>) -> Option<(Vec<Arc<Batch>>, String)> {
         let mut failures: foldhash::HashMap<_, _> =
             failures.into_iter().map(|failure| (failure.index, failure)).collect();
-        let (mut again, mut last_reason) = (self.refused.sibling(), None);
-        for (index, (store, record)) in chunk.records().enumerate() {
+        let (mut again, mut last_reason) = (Excerpts::default(), None);
+        for (index, (batch, record)) in chunk.batch_records().enumerate() {
             match failures.remove(&index) {
                 Some(RecordFailure { retry: true, reason, .. }) => {
-                    again.import(store, *record);
+                    again.add(batch, record);
                     last_reason = Some(reason);
                 }
-                Some(RecordFailure { reason, .. }) => self.refuse(store, record, &reason),
+                Some(RecordFailure { reason, .. }) => self.refuse(batch, record, &reason),
                 None => {}
             }
         }
-        last_reason.map(|reason| (again, reason))
+        last_reason.map(|reason| (again.batches.into_iter().map(Arc::new).collect(), reason))
     }
 }
 

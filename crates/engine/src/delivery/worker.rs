@@ -1,66 +1,74 @@
 //! A thread that takes loads from the queue and sends them.
 
+use std::cell::Cell;
 use std::sync::Arc;
 
 use foldhash::HashMap;
-use skidway_plugin::{Ack, Output, Stop};
-use skidway_record::{Batch, Value, json};
+use skidway_plugin::{Ack, Outcome, Output, Stop};
+use skidway_record::Batch;
 
 use super::outlet::{Outlet, Phase};
 use super::sender::{Halt, Sender};
-use crate::dead_letters::DeadLetters;
+use crate::RetryLimit;
+
+thread_local! {
+    static IS_WORKER: Cell<bool> = const { Cell::new(false) };
+}
+
+pub(crate) fn is_worker_thread() -> bool {
+    IS_WORKER.get()
+}
 
 pub(crate) struct Worker {
     pub outlet: Arc<Outlet>,
     pub output: Box<dyn Output>,
-    pub retry_limit: Option<u32>,
-    pub dead_letters: Arc<DeadLetters>,
+    pub retry: RetryLimit,
+    /// Takes a batch whose rejected records the output has given up.
+    pub refuse: Box<dyn Fn(Batch, Ack) + Send>,
     pub stop: Stop,
 }
 
 impl Worker {
     pub fn run(mut self) {
-        let mut sender = Sender::new(&self.outlet, &mut *self.output, self.retry_limit);
-        'loads: while let Some((load, batches)) = self.outlet.next_load() {
-            for places in chunk_places(&batches) {
-                let chunk: Vec<_> = places.iter().map(|&place| batches[place].clone()).collect();
-                match sender.deliver(&chunk) {
-                    Ok(refused) if refused.rejected.is_empty() => self.outlet.finish(load, &places),
-                    Ok(mut refused) => {
-                        // The parcels stay in the queue, or on disk, until their dead letters are synced.
-                        let outlet = self.outlet.clone();
-                        let ack = Ack::new(move |outcome| {
-                            if outcome == skidway_plugin::Outcome::Settled {
-                                outlet.finish(load, &places);
-                            }
-                        });
-                        self.dead_letters.set_aside(&self.outlet.log, &mut refused, &ack);
-                        ack.settle();
-                    }
-                    Err(Halt::RunEnds) => break 'loads,
-                    Err(Halt::ReaderLeft) => {
-                        self.outlet.enter(Phase::Abandoned);
-                        self.stop.request(0);
-                        break 'loads;
-                    }
-                }
-            }
+        IS_WORKER.set(true);
+        if let Err(Halt::ReaderLeft) = self.send_all() {
+            self.outlet.enter(Phase::Abandoned);
+            self.stop.request(0);
         }
         self.output.close();
+    }
+
+    fn send_all(&mut self) -> Result<(), Halt> {
+        let mut sender = Sender::new(&self.outlet, &mut *self.output, self.retry);
+        while let Some((load, batches)) = self.outlet.next_load() {
+            let mixes_tags = self.outlet.batching.mixes_tags;
+            for places in if mixes_tags { vec![(0..batches.len()).collect()] } else { chunk_places(&batches) } {
+                let chunk: Vec<_> = places.iter().map(|&place| batches[place].clone()).collect();
+                let refused = sender.deliver(&chunk)?;
+                // The parcels stay in the queue, or on disk, until their refused records are safe elsewhere.
+                let outlet = self.outlet.clone();
+                let ack = Ack::new(move |outcome| {
+                    if outcome == Outcome::Settled {
+                        outlet.finish(load, &places);
+                    }
+                });
+                refused.into_iter().for_each(|batch| (self.refuse)(batch, ack.share()));
+                ack.settle();
+            }
+        }
+        Ok(())
     }
 }
 
 /// The places of the batches that go together: those of one tag, as long as their group stays the same.
 fn chunk_places(batches: &[Arc<Batch>]) -> Vec<Vec<usize>> {
     let mut chunks: Vec<Vec<usize>> = Vec::new();
-    let mut latest: HashMap<&str, (usize, Option<[String; 2]>)> = HashMap::default();
+    let mut latest: HashMap<&str, usize> = HashMap::default();
     for (place, batch) in batches.iter().enumerate() {
-        let as_json = |map| json::to_string(&batch.store, Value::Map(map));
-        let group = batch.group.map(|group| [group.metadata, group.attributes].map(as_json));
-        match latest.get(&*batch.tag).filter(|(_, latest_group)| *latest_group == group) {
-            Some(&(chunk, _)) => chunks[chunk].push(place),
+        match latest.get(&*batch.tag).filter(|&&chunk| batches[chunks[chunk][0]].has_group_of(batch)) {
+            Some(&chunk) => chunks[chunk].push(place),
             None => {
-                latest.insert(&batch.tag, (chunks.len(), group));
+                latest.insert(&batch.tag, chunks.len());
                 chunks.push(vec![place]);
             }
         }

@@ -19,7 +19,7 @@ pub(super) fn share_out(routes: &[Route], batch: &mut Batch) -> BTreeMap<(usize,
             let new_share = || Batch { tag: routes[route].tag.as_ref().unwrap_or(&blank.tag).clone(), ..blank.clone() };
             shares.entry((output, route)).or_insert_with(new_share).import(store, *record);
         }
-        Verdict::Drop
+        Verdict::Keep
     });
     shares
 }

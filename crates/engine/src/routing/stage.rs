@@ -1,5 +1,4 @@
 use std::mem::take;
-use std::time::Instant;
 
 use skidway_plugin::{Ack, FilterContext, Predicate};
 use skidway_record::{Batch, Record, Verdict};
@@ -29,10 +28,6 @@ impl Processor {
         }
         *ack = context.ack;
         context.retagged
-    }
-
-    pub(super) fn deadline(&self) -> Option<Instant> {
-        self.filter.deadline()
     }
 }
 

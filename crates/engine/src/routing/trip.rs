@@ -1,0 +1,244 @@
+//! One batch's trip through the router, with every batch that retagging and relabelling make of it.
+
+use std::collections::VecDeque;
+use std::mem::take;
+use std::sync::Arc;
+
+use skidway_plugin::{Ack, ERROR_LABEL, Level, Log, ROOT_LABEL};
+use skidway_record::{Batch, Label, Verdict};
+
+use super::plan::Exit;
+use super::{Exits, Home, NO_INPUT, Router, routes};
+
+/// How often one record may start again under a new tag or label. Only a cycle of rules comes near it.
+const MAX_HOPS: u32 = 32;
+/// How often the records of a trip may do so on average, which bounds a cycle that branches.
+const MAX_COPIES: usize = 256;
+/// A filter may make many records of one, or release those that it held.
+const MIN_RECORDS: usize = 1024;
+
+pub(super) struct Trip<'a> {
+    router: &'a mut Router,
+    exits: &'a mut dyn Exits,
+    waiting: VecDeque<Job>,
+    copies_left: usize,
+}
+
+/// A batch on its way.
+struct Job {
+    batch: Batch,
+    ack: Ack,
+    way: Way,
+}
+
+#[derive(Clone, Copy, Default)]
+struct Way {
+    label: usize,
+    /// The first stage that it may still pass.
+    next: usize,
+    /// The stage that gave it its tag, which it doesn't pass again.
+    retagged_by: Option<usize>,
+    hops: u32,
+    /// Whether its records have failed before. If they fail again, they are dead letters.
+    has_failed: bool,
+}
+
+impl<'a> Trip<'a> {
+    pub fn new(router: &'a mut Router, batch: &Batch, exits: &'a mut dyn Exits) -> Trip<'a> {
+        let copies_left = (batch.records.len() + batch.rejected.len()).max(MIN_RECORDS) * MAX_COPIES;
+        Trip { router, exits, waiting: VecDeque::new(), copies_left }
+    }
+
+    pub fn start_at_source(mut self, mut batch: Batch, ack: Ack) {
+        let lane = self.router.inputs.get(batch.source as usize);
+        let log = lane.map_or_else(|| Log::new("engine", Level::Error), |lane| lane.log.clone());
+        let label = batch.label.take().or_else(|| lane?.label.clone());
+        let mut job = Job { batch, ack, way: Way::default() };
+        self.hand_on_rejected(&log, &mut job);
+        self.enter(label.as_deref().unwrap_or(ROOT_LABEL), job, &log);
+        self.finish();
+    }
+
+    pub fn start_at_stage(mut self, stage: usize, batch: Batch, ack: Ack) {
+        let (home, log) = (self.router.stages[stage].home, self.router.stages[stage].processor.log.clone());
+        let label = match home {
+            Home::Filter { label } | Home::Consumer { label } => Some(label),
+            Home::Input(input) => self.find_label(self.router.inputs[input].label.as_deref().unwrap_or(ROOT_LABEL)),
+            Home::Output(_) => self.find_label(ROOT_LABEL),
+        };
+        let has_failed = label.is_some() && label == self.find_label(ERROR_LABEL);
+        let way = Way { label: label.unwrap_or_default(), next: stage + 1, has_failed, ..Way::default() };
+        let mut job = Job { batch, ack, way };
+        self.hand_on_rejected(&log, &mut job);
+        match home {
+            _ if job.batch.label.is_some() => self.start_again(job, stage),
+            Home::Consumer { .. } => self.start_again(job, stage),
+            Home::Output(output) => self.pass_output_lane(output, job),
+            Home::Input(_) | Home::Filter { .. } => self.waiting.push_back(job),
+        }
+        self.finish();
+    }
+
+    pub fn start_at_output(mut self, output: usize, batch: Batch, ack: Ack) {
+        let lane = &self.router.outputs[output];
+        let (log, has_failed) = (lane.log.clone(), lane.has_carried_failures);
+        let mut job = Job { batch, ack, way: Way { has_failed, ..Way::default() } };
+        match lane.secondary {
+            Some(secondary) => {
+                let failed = take_rejected(&log, &mut job, "the secondary output");
+                self.pass_output_lane(secondary, failed);
+            }
+            None => self.hand_on_rejected(&log, &mut job),
+        }
+        job.ack.settle();
+        self.finish();
+    }
+
+    fn finish(mut self) {
+        while let Some(job) = self.waiting.pop_front() {
+            self.pass_label(job);
+        }
+    }
+
+    fn find_label(&self, name: &str) -> Option<usize> {
+        self.router.labels.iter().position(|rules| &*rules.label == name)
+    }
+
+    /// Queues the job at the first rule of a label.
+    fn enter(&mut self, name: &str, mut job: Job, from: &Log) {
+        match self.find_label(name) {
+            Some(label) => {
+                job.way = Way { label, next: 0, has_failed: job.way.has_failed || name == ERROR_LABEL, ..job.way };
+                self.waiting.push_back(job);
+            }
+            None if name == ERROR_LABEL => job.ack.settle(),
+            None => self.give_up(job, from, &format!("there is no label {name}")),
+        }
+    }
+
+    /// As [`enter`](Trip::enter), for records that have been through rules before.
+    fn hop(&mut self, label: &Label, mut job: Job, from: &Log) {
+        match self.copies_left.checked_sub(job.batch.records.len()).filter(|_| job.way.hops < MAX_HOPS) {
+            Some(copies_left) => {
+                self.copies_left = copies_left;
+                job.batch.source = NO_INPUT;
+                job.way.hops += 1;
+                self.enter(label, job, from);
+            }
+            None => {
+                let reason = format!("the routing rules form a cycle (limits: {MAX_HOPS} hops, {MAX_COPIES} copies)");
+                self.give_up(job, from, &reason);
+            }
+        }
+    }
+
+    /// Takes a batch that a stage has made to the label that it names, else to the start of the present one.
+    fn start_again(&mut self, mut job: Job, stage: usize) {
+        let named = job.batch.label.take();
+        job.way.retagged_by = named.is_none().then_some(stage);
+        let label = named.unwrap_or_else(|| self.router.labels[job.way.label].label.clone());
+        self.hop(&label, job, &self.router.stages[stage].processor.log.clone());
+    }
+
+    fn give_up(&mut self, mut job: Job, stage: &Log, reason: &str) {
+        job.batch.edit(|_, _| Verdict::Reject(reason.into()));
+        self.exits.set_aside(stage, &mut job.batch, &job.ack);
+        job.ack.settle();
+    }
+
+    fn hand_on_rejected(&mut self, stage: &Log, job: &mut Job) {
+        if job.batch.rejected.is_empty() {
+        } else if job.way.has_failed || self.find_label(ERROR_LABEL).is_none() {
+            self.exits.set_aside(stage, &mut job.batch, &job.ack);
+        } else {
+            self.enter(ERROR_LABEL, take_rejected(stage, job, ERROR_LABEL), stage);
+        }
+    }
+
+    fn pass_label(&mut self, mut job: Job) {
+        let plan = self.router.labels[job.way.label].plan(&job.batch.tag);
+        let source = job.batch.source as usize;
+        let input_stages = self.router.inputs.get(source).map_or(0..0, |lane| lane.stages.clone());
+        self.pass(input_stages.chain(plan.stages.iter().copied()), &mut job);
+        if job.batch.records.is_empty() {
+            return job.ack.settle();
+        }
+        let mut exits = self.router.labels[job.way.label].exits(&plan);
+        if let Some(lane) = self.router.inputs.get(source).filter(|lane| !lane.routes.is_empty()) {
+            let (shares, log) = (routes::share_out(&lane.routes, &mut job.batch), lane.log.clone());
+            self.hand_on_rejected(&log, &mut job);
+            for ((output, _), batch) in shares {
+                let routed = self.router.labels[job.way.label].plan(&batch.tag);
+                let mut share = Job { batch, ack: job.ack.share(), way: job.way };
+                self.pass(routed.stages.iter().copied().filter(|stage| !plan.stages.contains(stage)), &mut share);
+                self.pass_output_lane(output, share);
+            }
+            exits.retain(|exit| !matches!(exit, Exit::Output(_)));
+        }
+        self.fan_out(exits, job);
+    }
+
+    /// Outputs without processors share one batch. Every other exit gets one to change: a copy, but for the last.
+    fn fan_out(&mut self, exits: Vec<Exit>, Job { batch, ack, way }: Job) {
+        let copies = std::iter::repeat_n(Arc::new(batch), exits.len());
+        for (exit, batch) in exits.into_iter().zip(copies) {
+            let own = |batch| Job { batch: Arc::unwrap_or_clone(batch), ack: ack.share(), way };
+            match exit {
+                Exit::Output(output) if self.router.outputs[output].stages.is_empty() => {
+                    self.deliver(output, batch, ack.share(), way);
+                }
+                Exit::Output(output) => self.pass_output_lane(output, own(batch)),
+                Exit::Label(label) => self.hop(&label, own(batch), &Log::new("engine", Level::Error)),
+                Exit::Stage(stage) => {
+                    let mut job = own(batch);
+                    self.apply(stage, &mut job);
+                    job.ack.settle();
+                }
+            }
+        }
+        ack.settle();
+    }
+
+    fn pass_output_lane(&mut self, output: usize, mut job: Job) {
+        self.pass(self.router.outputs[output].stages.clone(), &mut job);
+        if job.batch.records.is_empty() {
+            job.ack.settle();
+        } else {
+            self.deliver(output, Arc::new(job.batch), job.ack, job.way);
+        }
+    }
+
+    fn deliver(&mut self, output: usize, batch: Arc<Batch>, ack: Ack, way: Way) {
+        self.router.outputs[output].has_carried_failures |= way.has_failed;
+        self.exits.deliver(output, batch, ack);
+    }
+
+    fn pass(&mut self, stages: impl Iterator<Item = usize>, job: &mut Job) {
+        for stage in stages {
+            if stage >= job.way.next && job.way.retagged_by != Some(stage) && !job.batch.records.is_empty() {
+                self.apply(stage, job);
+            }
+        }
+    }
+
+    fn apply(&mut self, stage: usize, job: &mut Job) {
+        for batch in self.router.stages[stage].processor.apply(&mut job.batch, &mut job.ack) {
+            self.start_again(Job { batch, ack: job.ack.share(), way: job.way }, stage);
+        }
+        if !job.batch.rejected.is_empty() {
+            self.hand_on_rejected(&self.router.stages[stage].processor.log.clone(), job);
+        }
+    }
+}
+
+/// Moves the job's rejected records to a job of their own, and says why.
+fn take_rejected(stage: &Log, job: &mut Job, to: &str) -> Job {
+    let mut batch = Batch { source: NO_INPUT, ..job.batch.sibling() };
+    let rejected = take(&mut job.batch.rejected);
+    rejected.iter().for_each(|rejected| batch.import(&job.batch.store, rejected.record));
+    if let Some(first) = rejected.first() {
+        let (count, tag) = (crate::units::records(rejected.len()), &batch.tag);
+        stage.sparingly(Level::Warn, format_args!("sent {count} with the tag {tag} to {to}: {}", first.reason));
+    }
+    Job { batch, ack: job.ack.share(), way: Way { has_failed: true, hops: job.way.hops, ..Way::default() } }
+}
