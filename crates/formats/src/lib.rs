@@ -5,6 +5,8 @@
 
 mod date;
 pub mod display;
+pub mod events;
+pub mod gelf;
 pub mod json;
 mod lenient;
 pub mod otlp;
