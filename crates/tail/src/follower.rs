@@ -5,7 +5,7 @@ mod recovery;
 mod turn;
 
 use std::sync::mpsc::Receiver;
-use std::time::{Duration, Instant};
+use std::time::{Duration, Instant, SystemTime};
 
 use skidway_plugin::{InputContext, Log};
 
@@ -20,6 +20,8 @@ use crate::spec::Spec;
 
 /// The pause after catching up. Lines that are written one by one are then read many at a time.
 const REST: Duration = Duration::from_millis(20);
+/// A round that takes longer than this was held up.
+pub const LONG_ROUND: Duration = Duration::from_millis(100);
 /// Polling takes at most one part in this many of the time.
 const POLL_SHARE: u32 = 200;
 
@@ -31,12 +33,21 @@ pub struct Follower {
     outlet: Outlet,
     /// How many bytes of files have been read.
     bytes_read: u64,
+    held_up_until: Option<SystemTime>,
 }
 
 impl Follower {
     pub fn new(spec: Spec, log: Log) -> Self {
         let (outlet, watch) = (Outlet::new(Ledger::default(), spec.rules, log), FileWatch::default());
-        Self { spec, files: Files::default(), watch, folders: Folders::default(), outlet, bytes_read: 0 }
+        Self {
+            spec,
+            files: Files::default(),
+            watch,
+            folders: Folders::default(),
+            outlet,
+            bytes_read: 0,
+            held_up_until: None,
+        }
     }
 
     pub fn has_files(&self) -> bool {
@@ -95,10 +106,14 @@ impl Follower {
     /// One turn for each file that is waiting.
     fn round(&mut self, reports: &Receiver<Report>, context: &InputContext, is_over: impl Fn() -> bool) {
         reports.try_iter().for_each(|report| self.hear(report));
+        let start = Instant::now();
         for _ in 0..self.files.waiting() {
             let Some(key) = (!is_over()).then(|| self.files.next_turn()).flatten() else { return };
             self.take_turn(key, context);
             // The turn may have waited long for the outputs.
+            if start.elapsed() > LONG_ROUND {
+                self.held_up_until = Some(SystemTime::now());
+            }
             reports.try_iter().for_each(|report| self.hear(report));
         }
     }

@@ -54,6 +54,11 @@ impl Inflater {
             if packed.is_empty() && self.member.is_none() {
                 break;
             }
+            // Tape-minded tools pad a file with zeros.
+            if self.member.is_none() && packed[0] == 0 {
+                (self.offset, packed) = (self.offset + 1, &packed[1..]);
+                continue;
+            }
             let member = self.member.get_or_insert_with(|| Decompress::new_gzip(WINDOW_BITS));
             let (taken_before, text_before) = (member.total_in(), text.len());
             let status = member.decompress_vec(packed, text, FlushDecompress::None).map_err(|error| {

@@ -15,8 +15,11 @@ use crate::files::Key;
 use crate::identity::Fingerprint;
 use crate::store::{Entry, RowId, Store};
 
-/// The least time between two transactions, and so about the most that is sent again after a kill.
-const WRITE_GAP: Duration = Duration::from_millis(100);
+/// The time between two transactions, and so about the most that is sent again after a kill. It grows with the rows
+/// written, which keeps the cost of many busy files down.
+const SHORTEST_GAP: Duration = Duration::from_millis(100);
+const GAP_PER_ROW: Duration = Duration::from_micros(500);
+const LONGEST_GAP: Duration = Duration::from_secs(5);
 const RETRY_GAP: Duration = Duration::from_secs(1);
 
 /// Where a file's text is, and the place in it that is reached once a block is delivered.
@@ -170,6 +173,7 @@ fn keep(shared: &Shared, store: &Store, log: &Log) -> rusqlite::Result<()> {
     loop {
         shared.changed.wait_while(&mut books, |books| books.unsaved.is_empty() && !books.closing);
         let is_last = books.closing;
+        let gap = (GAP_PER_ROW * books.unsaved.len() as u32).clamp(SHORTEST_GAP, LONGEST_GAP);
         let saved = save(&mut books, store);
         if is_last {
             return saved;
@@ -177,7 +181,7 @@ fn keep(shared: &Shared, store: &Store, log: &Log) -> rusqlite::Result<()> {
         if let Err(error) = &saved {
             log.sparingly(Level::Error, format_args!("can't save the offsets, and will try again: {error}"));
         }
-        shared.changed.wait_while_for(&mut books, |books| !books.closing, saved.map_or(RETRY_GAP, |()| WRITE_GAP));
+        shared.changed.wait_while_for(&mut books, |books| !books.closing, saved.map_or(RETRY_GAP, |()| gap));
     }
 }
 

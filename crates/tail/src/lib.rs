@@ -4,6 +4,8 @@
 //! them in turn and emits their lines, and is the only one that waits for the outputs. The [`ledger`] saves how far
 //! each file is delivered. `docs/tail.md` describes the behaviour and the stored format.
 
+#[allow(unsafe_code)]
+mod append;
 mod descriptor;
 mod encoding;
 mod events;

@@ -3,16 +3,15 @@
 use std::fs::File;
 use std::io;
 
-use rustix::buffer::spare_capacity;
-
+use crate::append::append_from;
 use crate::gzip::{self, Inflater};
 use crate::identity::{Checkpoint, Digest, Fingerprint, HEAD_SIZE, MARKER_SIZE, bytes_before, marker_size, read_head};
 use crate::lines::{LineRules, Lines, Splitter};
 use crate::window::Window;
 
 const BLOCK_SIZE: usize = 96 * 1024;
-/// Room beyond the file's size, so that a short read proves that the end is reached.
-const SLACK: usize = 64;
+/// With a sixteenth of the block, room for the keys and values that join its batch, so that it needn't be moved.
+const SPARE_ROOM: usize = 128;
 
 #[derive(Debug, PartialEq, Eq)]
 pub enum Read {
@@ -79,6 +78,11 @@ impl Reader {
         self.packed.as_ref().is_some_and(|packed| packed.inflater.is_between_members() || packed.damaged)
     }
 
+    /// True for a gzip file that, so far, ends in the middle of a member.
+    pub fn is_cut_short(&self) -> bool {
+        self.packed.is_some() && !self.is_sealed()
+    }
+
     /// What a file must hold for reading to go on in it.
     pub fn fingerprint(&self) -> Fingerprint {
         let checkpoint = match &self.packed {
@@ -125,8 +129,11 @@ impl Reader {
     /// Reads the last bytes again with the new ones: if they are unchanged, and the head too, it is the same text.
     fn read_plain(&mut self, file: &File, size: u64) -> io::Result<Read> {
         let end = self.window.end();
-        let wanted = if size == 0 { HEAD_SIZE } else { size.saturating_sub(end).min(BLOCK_SIZE as u64) as usize };
-        self.window.reserve(wanted + SLACK);
+        // Files under /proc claim to be empty.
+        let unread = if size == 0 { HEAD_SIZE as u64 } else { size.saturating_sub(end) };
+        // One byte more than is expected, so that a short read proves that the end is reached.
+        let wanted = (unread + 1).min(BLOCK_SIZE as u64) as usize;
+        self.window.reserve(wanted + wanted / 16 + SPARE_ROOM);
         let bytes = &mut self.window.bytes;
         let overlap = bytes.len().saturating_sub(MARKER_SIZE)..bytes.len();
         let mut known = [0; MARKER_SIZE];
@@ -134,16 +141,18 @@ impl Reader {
         known.copy_from_slice(&bytes[overlap.clone()]);
         bytes.truncate(overlap.start);
 
-        let read = rustix::io::pread(file, spare_capacity(bytes), end - overlap.len() as u64);
+        let read = append_from(file, end - overlap.len() as u64, overlap.len() + wanted, bytes);
         let continues = bytes.get(overlap.clone()) == Some(known);
-        let intact = read.map_err(io::Error::from).and_then(|_| Ok(continues && self.check_head(file)?));
-        let bytes = &mut self.window.bytes;
-        if let Ok(true) = intact {
-            return Ok(if bytes.len() < bytes.capacity() { Read::End } else { Read::More });
+        let outcome = read.and_then(|count| match continues && self.check_head(file)? {
+            true if count == overlap.len() + wanted => Ok(Read::More),
+            true => Ok(Read::End),
+            false => Ok(Read::Replaced),
+        });
+        if !matches!(outcome, Ok(Read::More | Read::End)) {
+            self.window.bytes.truncate(overlap.start);
+            self.window.bytes.extend_from_slice(known);
         }
-        bytes.truncate(overlap.start);
-        bytes.extend_from_slice(known);
-        intact.map(|_| Read::Replaced)
+        outcome
     }
 
     fn read_packed(&mut self, file: &File, size: u64) -> io::Result<Read> {
@@ -268,7 +277,7 @@ pub mod tests {
     fn a_gzip_file_may_grow_and_damage_is_reported_once() {
         let (file, mut reader) = (tempfile::tempfile().unwrap(), Reader::new(Fingerprint::default(), true, RULES));
         let mut seen = Vec::new();
-        for byte in [packed("a\nb\n"), packed("c\n")].concat() {
+        for byte in [packed("a\nb\n"), vec![0; 3], packed("c\n")].concat() {
             append(&file, &[byte]);
             seen.extend(read_block(&mut reader, &file).1);
         }

@@ -91,6 +91,12 @@ impl Follower {
             (entry.path, entry.origin, entry.moved_to) = (sighting.path.clone(), sighting.origin.clone(), None);
             return Some(FileId::of(&sighting.metadata));
         }
+        // Fluent Bit stores only the link, and rotated files lie beside its target.
+        if entry.origin.is_symlink()
+            && let Ok(target) = entry.origin.canonicalize()
+        {
+            entry.origin = target;
+        }
         let location = entry.moved_to.as_ref().unwrap_or(&entry.origin);
         location.metadata().ok().map(|metadata| FileId::of(&metadata)).filter(|&id| is_intact(location, id))
     }

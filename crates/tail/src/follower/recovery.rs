@@ -30,6 +30,17 @@ impl Follower {
         }
     }
 
+    /// A file that was empty at the last look shows no sign of having been filled, copied and truncated since. That
+    /// takes a while, so its folder is searched only if reading was held up.
+    pub(super) fn was_emptied_unseen(&mut self, key: Key) -> bool {
+        self.files.get(key).is_some_and(|file| {
+            file.seen < self.held_up_until
+                && file.is_untouched()
+                && file.moved_to.is_none()
+                && !self.folders.missed(&trace_of(file), None, &|id| self.files.with_id(id).is_some()).is_empty()
+        })
+    }
+
     /// Moves a file on to wherever its text is now, and adds the generations that have come and gone since.
     /// Returns the last of them.
     pub(super) fn recover(&mut self, key: Key, may_be_renamed: bool) -> Key {
@@ -38,8 +49,7 @@ impl Follower {
         self.files.enqueue(key);
         let (files, folders) = (&self.files, &mut self.folders);
         let Some(file) = files.get(key) else { return key };
-        let trace =
-            Trace { origin: &file.origin, inode: file.inode, fingerprint: file.reader.fingerprint(), seen: file.seen };
+        let trace = trace_of(file);
         let is_followed = |id| files.with_id(id).is_some();
         let is_begun = |id| files.with_id(id).is_some_and(|other| !other.is_untouched());
         let renamed = may_be_renamed.then(|| folders.renamed(&trace)).flatten().filter(|found| !is_followed(found.id));
@@ -106,6 +116,10 @@ impl Follower {
                 .filter_map(|path| self.files.latest_at(&path))
                 .any(|original| original.reader.head().size > 0 && original.reader.head().is_start_of(head))
     }
+}
+
+fn trace_of(file: &Followed) -> Trace<'_> {
+    Trace { origin: &file.origin, inode: file.inode, fingerprint: file.reader.fingerprint(), seen: file.seen }
 }
 
 /// The entry of another generation of the same log.

@@ -27,6 +27,9 @@ impl Follower {
             if !was_failing {
                 self.outlet.log.error(format_args!("can't read {}: {error}", file.location().display()));
             }
+            if self.spec.is_batch {
+                context.stop.set_status(1);
+            }
             self.wait_after_error(key, &error, context);
         }
     }
@@ -73,7 +76,8 @@ impl Follower {
             self.files.schedule(key, until);
             return Ok(());
         }
-        match self.read_block(key, metadata.len())? {
+        let read = if self.was_emptied_unseen(key) { Read::Replaced } else { self.read_block(key, metadata.len())? };
+        match read {
             Read::Replaced => self.restart(key, &metadata),
             Read::More => {
                 self.deliver(key, Flush::Nothing, context);
@@ -86,7 +90,8 @@ impl Follower {
 
     /// Whether the file's predecessor is no longer the one that is written to.
     fn has_begun(&self, file: &Followed) -> bool {
-        self.spec.is_batch || file.names.is_empty() || file.metadata().is_none_or(|metadata| metadata.len() > 0)
+        let is_rotated = file.names.is_empty() || file.successor.is_some();
+        self.spec.is_batch || is_rotated || file.metadata().is_none_or(|metadata| metadata.len() > 0)
     }
 
     /// Makes sure of a descriptor, unless the file is nowhere to be found.
@@ -150,6 +155,12 @@ impl Follower {
             (false, true) => Flush::Nothing,
             (false, false) => Flush::Due(now),
         };
+        if is_finished && file.reader.is_cut_short() {
+            self.outlet.log.error(format_args!("{} ends in the middle of its gzip data", file.location().display()));
+            if self.spec.is_batch {
+                context.stop.set_status(1);
+            }
+        }
         file.stamp = Some(stamp);
         file.deliver(flush, &mut self.outlet, context);
         if is_nameless {

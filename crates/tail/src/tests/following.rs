@@ -148,3 +148,47 @@ fn a_file_that_grows_old_is_closed_and_still_followed() {
     assert_eq!(run.take(1), ["two"]);
     assert_eq!(run.stop(), NONE);
 }
+
+#[test]
+fn an_empty_file_may_be_filled_and_copied_while_the_outputs_block() {
+    let logs = Logs::new();
+    logs.append("a.log", "");
+    logs.append("b.log", "one\n");
+    let run = logs.tail("path @/*.log\nread_from_head on");
+    run.wait_until_blocked();
+    let blocked = std::time::Instant::now();
+    logs.let_time_pass();
+    logs.append("a.log", "two\n");
+    logs.copy_and_truncate("a.log", "a.log.1");
+    logs.append("a.log", "three\n");
+    wait_until(|| blocked.elapsed() > crate::follower::LONG_ROUND);
+    assert_eq!(run.take(3), ["one", "two", "three"]);
+    assert_eq!(run.stop(), NONE);
+}
+
+#[test]
+fn an_empty_generation_holds_up_no_later_one() {
+    let logs = Logs::new();
+    logs.append("app.log", "one\n");
+    let run = logs.tail("path @/app.log*\nread_from_head on");
+    assert_eq!(run.take(1), ["one"]);
+    for (rotated, text) in [("app.log.2", ""), ("app.log.1", "two\n")] {
+        logs.rename("app.log", rotated);
+        logs.append("app.log", text);
+        wait_until(|| is_open(&logs.at("app.log")));
+    }
+    assert_eq!(run.take(1), ["two"]);
+    assert_eq!(run.stop(), NONE);
+}
+
+#[test]
+fn later_files_start_at_their_end_if_the_config_says_so() {
+    let logs = Logs::new();
+    logs.append("staged", "skipped\n");
+    let run = logs.tail("path @/app.log\nread_newly_discovered_files_from_head off");
+    logs.rename("staged", "app.log");
+    wait_until(|| is_open(&logs.at("app.log")));
+    logs.append("app.log", "appended\n");
+    assert_eq!(run.take(1), ["appended"]);
+    assert_eq!(run.stop(), NONE);
+}
