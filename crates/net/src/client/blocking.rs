@@ -156,7 +156,8 @@ impl Write for Link {
     fn flush(&mut self) -> io::Result<()> {
         match &mut self.transport {
             Transport::Stream(stream) => self.runtime.block_on(stream.flush()),
-            Transport::Datagrams(_) => Ok(()),
+            // A refusal that has come back already must fail this send, not the next.
+            Transport::Datagrams(socket) => socket.take_error()?.map_or(Ok(()), Err),
         }
     }
 }
