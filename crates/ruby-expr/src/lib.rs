@@ -1,0 +1,5 @@
+//! The Ruby expressions of Fluentd configs.
+
+mod embedded;
+
+pub use embedded::{Embedded, evaluate_embedded};
