@@ -2,6 +2,7 @@
 
 mod command_line;
 mod config_errors;
+mod examples;
 mod reference;
 mod registry;
 mod support;
