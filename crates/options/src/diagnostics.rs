@@ -69,8 +69,8 @@ impl Display for Diagnostic {
 /// and not by the option tables, as the line at fault may be the one whose key is misspelt.
 fn excerpt(line: &str) -> String {
     const MAX_CHARS: usize = 200;
-    const SECRETIVE: [&str; 11] =
-        ["pass", "pasw", "pwd", "secret", "token", "shared", "apikey", "api_key", "auth", "header", "proxy"];
+    const SECRETIVE: [&str; 12] =
+        ["pass", "pasw", "pwd", "secret", "token", "shared", "apikey", "api_key", "auth", "header", "proxy", "users"];
     let without_login = line
         .split_once("://")
         .and_then(|(scheme, rest)| rest.rsplit_once('@').map(|(_, host)| format!("{scheme}://******@{host}")));
