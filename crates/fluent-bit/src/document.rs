@@ -12,6 +12,9 @@ pub struct Document {
     pub inputs: Vec<Section>,
     pub filters: Vec<Section>,
     pub outputs: Vec<Section>,
+    pub upstreams: Vec<Section>,
+    /// The classic format's; in YAML they stand inside their upstream.
+    pub nodes: Vec<Section>,
 }
 
 /// A variable from `@SET` or `env`.
@@ -31,6 +34,8 @@ pub(crate) enum Topic {
     Input,
     Filter,
     Output,
+    Upstream,
+    Node,
 }
 
 impl Document {
@@ -42,6 +47,8 @@ impl Document {
             Topic::Input => (&mut self.inputs, "the input"),
             Topic::Filter => (&mut self.filters, "the filter"),
             Topic::Output => (&mut self.outputs, "the output"),
+            Topic::Upstream => (&mut self.upstreams, "the upstream"),
+            Topic::Node => (&mut self.nodes, "the node"),
         };
         list.push(Section { name: name.to_owned(), place, entries });
     }

@@ -14,6 +14,7 @@ mod plugins;
 mod routes;
 mod service;
 mod syntax;
+mod upstreams;
 mod variables;
 
 use skidway_options::{Options, Table};

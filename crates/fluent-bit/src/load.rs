@@ -13,7 +13,7 @@ use crate::common::StorageType;
 use crate::service::ServiceOptions;
 use crate::syntax::{self, Purpose};
 use crate::variables::Variables;
-use crate::{Document, Registry, definitions};
+use crate::{Document, Registry, definitions, upstreams};
 
 /// What the command line asks for.
 pub struct Invocation {
@@ -48,6 +48,7 @@ pub fn load(invocation: Invocation, registry: &Registry, diagnostics: &mut Diagn
     environment.variables = variables.definitions();
     environment.escape_unicode = options.escape_unicode;
     definitions::define(&options, &document, &mut variables, &mut environment, diagnostics);
+    upstreams::resolve(&mut document, &mut variables, &environment, diagnostics);
 
     let log_level = options.log_level;
     let storage_type = if options.storage_inherit { options.storage_type } else { StorageType::Memory };

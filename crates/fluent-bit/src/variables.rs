@@ -49,9 +49,10 @@ impl Variables {
     }
 
     pub fn expand_document(&mut self, document: &mut Document, diagnostics: &mut Diagnostics) {
-        let Document { variables: _, service, parsers, multiline_parsers, inputs, filters, outputs } = document;
+        let Document { variables: _, service, parsers, multiline_parsers, inputs, filters, outputs, upstreams, nodes } =
+            document;
         self.expand_entries(service, diagnostics);
-        for section in [parsers, multiline_parsers, inputs, filters, outputs].into_iter().flatten() {
+        for section in [parsers, multiline_parsers, inputs, filters, outputs, upstreams, nodes].into_iter().flatten() {
             self.expand_entries(&mut section.entries, diagnostics);
         }
     }

@@ -34,8 +34,8 @@ const HEADERS: [(&str, Header); 16] = [
     ("PLUGINS", Header::Unsupported(Unsupported::ExternalPlugins)),
     ("STREAM_TASK", Header::Unsupported(Unsupported::StreamProcessor)),
     ("STREAM_PROCESSOR", Header::Unsupported(Unsupported::StreamProcessor)),
-    ("UPSTREAM", Header::Unsupported(Unsupported::Upstreams)),
-    ("NODE", Header::Unsupported(Unsupported::Upstreams)),
+    ("UPSTREAM", Header::Topic(Topic::Upstream)),
+    ("NODE", Header::Topic(Topic::Node)),
 ];
 
 /// A part of a file. Commands don't end a section, so the whole file is split before any include is followed.
@@ -129,6 +129,9 @@ impl Reader<'_> {
                     let message =
                         format!("[{name}] belongs in a file of its own, named by `parsers_file` in [SERVICE]");
                     self.diagnostics.error(&place, message);
+                }
+                if topic == Topic::Upstream && self.purpose == Purpose::Main {
+                    self.diagnostics.warn(&place, "[UPSTREAM] counts only in a file that an output's `upstream` names");
                 }
                 self.document.add(topic, place, entries);
             }

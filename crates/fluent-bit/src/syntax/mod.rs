@@ -25,7 +25,7 @@ const MAX_INCLUDE_DEPTH: usize = 32;
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub(crate) enum Purpose {
     Main,
-    /// It is named by `parsers_file` or `plugins_file`.
+    /// It is named by `parsers_file`, `plugins_file` or `upstream`.
     Definitions,
 }
 
@@ -157,7 +157,6 @@ pub enum Unsupported {
     Customs,
     ExternalPlugins,
     StreamProcessor,
-    Upstreams,
 }
 
 impl Unsupported {
@@ -166,7 +165,6 @@ impl Unsupported {
             Unsupported::Customs => "Skidway has no custom plugins",
             Unsupported::ExternalPlugins => "Skidway can't load external plugins (Go or C)",
             Unsupported::StreamProcessor => "Skidway has no stream processor",
-            Unsupported::Upstreams => "Skidway has no output that uses upstream servers",
         }
     }
 }

@@ -44,7 +44,7 @@ impl Reader<'_> {
             "customs" => self.refuse_any(&place, value, Unsupported::Customs),
             "plugins" => self.refuse_any(&place, value, Unsupported::ExternalPlugins),
             "stream_processor" => self.refuse_any(&place, value, Unsupported::StreamProcessor),
-            "upstream_servers" => self.refuse_any(&place, value, Unsupported::Upstreams),
+            "upstream_servers" => self.add_yaml_sections(Topic::Upstream, value, &key),
             "inputs" | "filters" | "outputs" => {
                 self.diagnostics.error(&place, format!("`{key}` belongs under `pipeline`"));
             }
