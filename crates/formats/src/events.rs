@@ -64,18 +64,26 @@ pub fn write_all<'a>(
 ) -> usize {
     let group = group.filter(|_| shape == Shape::WithMetadata);
     if let Some((store, group)) = group {
-        write_marker(out, store, GROUP_START, group);
+        write_group_start(out, store, group);
     }
     let mut count = 0;
     records.for_each(|(store, record)| {
         write_record(out, store, record, shape);
         count += 1;
     });
-    if let Some((store, _)) = group {
-        write_marker(out, store, GROUP_END, Group { metadata: Fields::EMPTY, attributes: Fields::EMPTY });
+    if group.is_some() {
+        write_group_end(out);
         count += 2;
     }
     count
+}
+
+pub fn write_group_start(out: &mut Vec<u8>, store: &Store, group: Group) {
+    write_marker(out, store, GROUP_START, group);
+}
+
+pub fn write_group_end(out: &mut Vec<u8>) {
+    write_marker(out, &Store::default(), GROUP_END, Group { metadata: Fields::EMPTY, attributes: Fields::EMPTY });
 }
 
 fn write_marker(out: &mut Vec<u8>, store: &Store, marker: u32, group: Group) {
@@ -187,13 +195,22 @@ impl Runs {
 
     /// A lone batch takes the store as it is. Several each get a copy of their part, one at a time.
     pub fn into_batches(mut self, mut store: Store) -> impl Iterator<Item = Batch> {
-        self.batches.retain(|batch| !batch.records.is_empty() || !batch.rejected.is_empty());
+        self.batches.retain(has_records);
         let is_lone = self.batches.len() == 1;
         self.batches.into_iter().map(move |batch| match is_lone {
             true => Batch { store: std::mem::take(&mut store), ..batch },
             false => with_own_store(batch, &store),
         })
     }
+
+    /// The batches so far, for a caller that goes on reading the store.
+    pub fn take_copies(&mut self, store: &Store) -> impl Iterator<Item = Batch> {
+        self.batches.drain(..).filter(has_records).map(|batch| with_own_store(batch, store))
+    }
+}
+
+fn has_records(batch: &Batch) -> bool {
+    !batch.records.is_empty() || !batch.rejected.is_empty()
 }
 
 fn with_own_store(mut batch: Batch, from: &Store) -> Batch {
