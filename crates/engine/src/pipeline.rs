@@ -2,7 +2,7 @@
 
 use std::time::Duration;
 
-use skidway_plugin::{Emitter, Filter, Input, Log, Output, Predicate, StateFolder, Stop};
+use skidway_plugin::{Emitter, Filter, Input, Leftovers, Log, Output, Predicate, StateFolder, Stop};
 use skidway_record::{Label, Tag};
 
 pub struct Pipeline {
@@ -21,6 +21,8 @@ pub struct Service {
     pub state: StateFolder,
     pub stop: Stop,
     pub emitter: Emitter,
+    /// Those of the environment in which the plugins were built.
+    pub leftovers: Vec<Leftovers>,
     pub log: Log,
 }
 

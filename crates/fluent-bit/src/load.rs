@@ -68,6 +68,7 @@ pub fn load(invocation: Invocation, registry: &Registry, diagnostics: &mut Diagn
         state: environment.state,
         stop: environment.stop,
         emitter: environment.emitter,
+        leftovers: environment.leftovers,
         log,
     };
     let pipeline = Pipeline { service, inputs, labels: vec![(ROOT_LABEL.into(), rules)], outputs };

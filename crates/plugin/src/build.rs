@@ -6,7 +6,7 @@ use std::path::{Path, PathBuf};
 use skidway_options::{Diagnostics, Options, Place, Reported, Section, Table};
 use skidway_record::Tag;
 
-use crate::{Emitter, Filter, Input, Log, Output, StateFolder, Stop};
+use crate::{Emitter, Filter, Input, Leftovers, Log, Output, StateFolder, Stop};
 
 /// An entry in a list of plugins.
 pub struct Plugin<T: ?Sized> {
@@ -35,6 +35,8 @@ pub struct Environment {
     pub state: StateFolder,
     pub stop: Stop,
     pub emitter: Emitter,
+    /// The buffers of the program that ran this config before.
+    pub leftovers: Vec<Leftovers>,
     definitions: HashMap<TypeId, Box<dyn Any>>,
 }
 
@@ -47,6 +49,7 @@ impl Environment {
             state,
             stop: Stop::default(),
             emitter: Emitter::default(),
+            leftovers: Vec::new(),
             definitions: HashMap::new(),
         }
     }

@@ -8,6 +8,7 @@ mod build;
 mod emitter;
 mod filter;
 mod input;
+mod leftovers;
 mod log;
 mod output;
 mod state;
@@ -19,6 +20,7 @@ pub use build::{Build, Environment, FilterPlugin, InputPlugin, Instance, OutputP
 pub use emitter::{ERROR_LABEL, Emitter, ROOT_LABEL};
 pub use filter::{Filter, FilterContext, Predicate, Release};
 pub use input::{Input, InputContext, Intake};
+pub use leftovers::{ChunkFiles, Leftovers};
 pub use log::{Level, Log};
 pub use output::{Batching, Chunk, Output, RecordFailure, SendError};
 pub use state::StateFolder;
