@@ -44,6 +44,11 @@ impl Descriptor {
         if FileId::of(&file.metadata()?) == id { Ok(file) } else { Err(io::ErrorKind::NotFound.into()) }
     }
 
+    /// Holds on to a file that is yet to be read, if the budget allows.
+    pub fn hold(path: &Path, id: FileId) -> Option<Self> {
+        Self::room_for_busy().then(|| Self::open_if(path, id).ok()).flatten()
+    }
+
     /// Whether a file with something left to read may stay open.
     pub fn room_for_busy() -> bool {
         OPEN.load(Relaxed) < *BUDGET

@@ -28,6 +28,10 @@ impl Stamp {
     pub fn of(metadata: &Metadata) -> Self {
         Self(metadata.len(), metadata.modified().ok())
     }
+
+    pub fn modified(self) -> Option<SystemTime> {
+        self.1
+    }
 }
 
 /// How much of what waits for more input is sent on as it is.
@@ -75,6 +79,7 @@ pub struct Followed {
     pub reader: Reader,
     /// How it looked when it was last read to its end.
     pub stamp: Option<Stamp>,
+    /// When it was last seen at `origin`. Rotated files that are younger than this are news.
     pub seen: Option<SystemTime>,
     /// The files that had its path before and after it. The earlier one is read to its end first.
     pub predecessor: Option<Key>,

@@ -14,6 +14,7 @@ use crate::file_watch::FileWatch;
 use crate::files::{Files, Key};
 use crate::followed::{Flush, Outlet};
 use crate::ledger::Ledger;
+use crate::pace::paced;
 use crate::rotation::Folders;
 use crate::scout::Report;
 use crate::spec::Spec;
@@ -21,9 +22,7 @@ use crate::spec::Spec;
 /// The pause after catching up. Lines that are written one by one are then read many at a time.
 const REST: Duration = Duration::from_millis(20);
 /// A round that takes longer than this was held up.
-pub const LONG_ROUND: Duration = Duration::from_millis(100);
-/// Polling takes at most one part in this many of the time.
-const POLL_SHARE: u32 = 200;
+const LONG_ROUND: Duration = Duration::from_millis(100);
 
 pub struct Follower {
     pub spec: Spec,
@@ -81,8 +80,7 @@ impl Follower {
                 next_sweep = now + intervals.refresh;
             }
             if now >= next_poll {
-                self.poll();
-                next_poll = now + intervals.files.max(now.elapsed() * POLL_SHARE).min(intervals.refresh);
+                next_poll = paced(intervals.files, intervals.refresh.max(intervals.files), || self.poll());
             }
             let (read_before, is_last) = (self.bytes_read, context.stop.is_set());
             // What was written just before the stop still gets one turn; a backlog can wait for the next start.

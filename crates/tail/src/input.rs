@@ -52,7 +52,8 @@ impl Tail {
         }
         let gap = self.follower.spec.intervals.refresh.min(FIRST_FILE_POLL);
         while !self.follower.has_files() && !context.stop.wait_until(Instant::now() + gap) {
-            scout.scan().into_iter().for_each(|report| self.follower.hear(report));
+            scout.scan();
+            scout.take_reports().into_iter().for_each(|report| self.follower.hear(report));
         }
         self.follower.read_all(context);
     }
@@ -76,7 +77,8 @@ impl Input for Tail {
     fn start(&mut self) -> Result<()> {
         let store = self.store()?;
         let mut scout = Scout::new(self.follower.spec.selection.clone(), self.inotify(), self.log.clone());
-        self.follower.begin(store, self.inotify(), scout.scan())?;
+        scout.scan();
+        self.follower.begin(store, self.inotify(), scout.take_reports())?;
         self.scout = Some(scout);
         Ok(())
     }

@@ -20,6 +20,7 @@ mod input;
 mod ledger;
 mod lines;
 mod options;
+mod pace;
 mod pattern;
 mod reader;
 mod rotation;

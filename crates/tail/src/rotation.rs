@@ -49,7 +49,7 @@ pub struct Sibling {
 }
 
 impl Sibling {
-    fn at(path: PathBuf) -> Option<Self> {
+    pub fn at(path: PathBuf) -> Option<Self> {
         let metadata = fs::symlink_metadata(&path).ok().filter(fs::Metadata::is_file)?;
         Some(Self { id: FileId::of(&metadata), size: metadata.len(), modified: metadata.modified().ok()?, path })
     }
@@ -152,6 +152,11 @@ impl Folders {
         missed.sort_by_key(|file| file.modified);
         missed
     }
+}
+
+/// Whether the folder that holds this file is quickly listed.
+pub fn is_in_small_folder(path: &Path) -> bool {
+    path.parent().and_then(|folder| fs::metadata(openable(folder)).ok()).is_some_and(|folder| folder.len() <= 16 * 1024)
 }
 
 fn fit(trace: &Trace, candidate: &Sibling) -> io::Result<Option<Fit>> {

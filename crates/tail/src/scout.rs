@@ -8,7 +8,7 @@ use std::fs::{self, Metadata};
 use std::io::{self, ErrorKind};
 use std::path::{Path, PathBuf};
 use std::sync::mpsc::Sender;
-use std::time::{Duration, Instant};
+use std::time::Instant;
 
 use foldhash::HashSet;
 use skidway_plugin::{Log, Stop};
@@ -17,11 +17,9 @@ use crate::descriptor::Descriptor;
 use crate::events::{Bell, Inotify};
 use crate::folder_watch::{FolderWatch, Slot};
 use crate::identity::FileId;
+use crate::pace::paced;
 use crate::pattern::{Cursor, Selection, Walk};
 use crate::spec::Intervals;
-
-/// Scans that the config didn't ask for take at most one part in this many of the time.
-const SCAN_SHARE: u32 = 200;
 
 #[derive(Debug)]
 pub struct Sighting {
@@ -60,7 +58,7 @@ impl Scout {
     }
 
     /// Looks at everything.
-    pub fn scan(&mut self) -> Vec<Report> {
+    pub fn scan(&mut self) {
         self.watch.begin_scan();
         let mut watch_folder = |at: &Cursor| self.watch.add_cursor(at);
         let mut walk = Walk::new(&self.selection, &mut watch_folder);
@@ -75,36 +73,27 @@ impl Scout {
             self.log.error(format_args!("can't look at {}: {error}", path.display()));
         }
         self.unreadable = unreadable.into_iter().map(|(path, _)| path).collect();
+    }
+
+    pub fn take_reports(&mut self) -> Vec<Report> {
         std::mem::take(&mut self.reports)
     }
 
     /// Reports changes until `stop` is set.
     pub fn patrol(mut self, intervals: Intervals, stop: &Stop, alarm: &Bell, reader: (Sender<Report>, Bell)) {
-        let mut next_scan = Instant::now() + self.scan_gap(intervals, Duration::ZERO);
+        let (mut last_scan, mut earliest_scan) = (Instant::now(), Instant::now() + intervals.paths);
         while !stop.is_set() {
+            let refresh = last_scan + intervals.refresh;
+            let next_scan = if self.watch.is_complete() { refresh } else { refresh.min(earliest_scan) };
             alarm.sleep(self.watch.inotify.as_ref(), next_scan);
-            let (now, was_complete) = (Instant::now(), self.watch.is_complete());
-            let reports = if !self.follow_events() || now >= next_scan {
-                let reports = self.scan();
-                next_scan = Instant::now() + self.scan_gap(intervals, now.elapsed());
-                reports
-            } else {
-                if was_complete && !self.watch.is_complete() {
-                    next_scan = next_scan.min(now + intervals.paths);
-                }
-                std::mem::take(&mut self.reports)
-            };
+            if !self.follow_events() || Instant::now() >= next_scan {
+                earliest_scan = paced(intervals.paths, intervals.refresh, || self.scan());
+                last_scan = Instant::now();
+            }
+            let reports = self.take_reports();
             if !reports.is_empty() && reports.into_iter().all(|report| reader.0.send(report).is_ok()) {
                 reader.1.ring();
             }
-        }
-    }
-
-    fn scan_gap(&self, intervals: Intervals, cost: Duration) -> Duration {
-        if self.watch.is_complete() {
-            intervals.refresh
-        } else {
-            intervals.refresh.min(intervals.paths.max(cost * SCAN_SHARE))
         }
     }
 
@@ -168,7 +157,7 @@ impl Scout {
 
     fn report(&mut self, path: &Path, origin: PathBuf, location: PathBuf, metadata: Metadata) {
         let id = FileId::of(&metadata);
-        let descriptor = Descriptor::room_for_busy().then(|| Descriptor::open_if(&location, id).ok()).flatten();
+        let descriptor = Descriptor::hold(&location, id);
         if let Some((former, _)) =
             self.known.insert(path.into(), (id, origin.clone())).filter(|(former, _)| *former != id)
         {

@@ -15,6 +15,7 @@ use crate::files::Key;
 use crate::followed::{Followed, Stamp};
 use crate::identity::{Checkpoint, FileId, Fingerprint};
 use crate::ledger::Ledger;
+use crate::rotation::Sibling;
 use crate::scout::{Report, Sighting};
 use crate::store::{Entry, RowId, Store, Stored};
 
@@ -57,7 +58,7 @@ impl Follower {
     }
 
     fn resume(&mut self, rows: Vec<(Option<RowId>, Entry)>, sighted: &Sighted) {
-        let mut missing = Vec::new();
+        let (mut missing, mut rotated) = (Vec::new(), Vec::new());
         for (row, mut entry) in rows {
             let stored_name = entry.moved_to.as_ref().unwrap_or(&entry.path).file_name().map(ToOwned::to_owned);
             let sightings = sighted.get(&entry.inode).map_or(&[][..], Vec::as_slice);
@@ -65,10 +66,14 @@ impl Follower {
             let is_renamed = entry.moved_to.is_none() && entry.path.file_name() != stored_name.as_deref();
             // An empty file shows no sign of having been filled and truncated since.
             let was_empty = entry.fingerprint == Fingerprint::default() && entry.moved_to.is_none();
+            let is_rotated = entry.moved_to.is_some();
             let Some(key) = self.add(row, entry, None) else { continue };
             match id {
                 Some(_) if is_renamed && self.spec.offsets_need_same_name => self.retire(key),
-                Some(id) if !was_empty => self.files.set_id(key, Some(id)),
+                Some(id) if !was_empty => {
+                    self.files.set_id(key, Some(id));
+                    rotated.extend(is_rotated.then_some(key));
+                }
                 _ => missing.push((key, id.is_none())),
             }
             self.files.enqueue(key);
@@ -76,6 +81,11 @@ impl Follower {
         // Only now is it known which files are spoken for.
         for (key, may_be_renamed) in missing {
             self.recover(key, may_be_renamed);
+        }
+        for key in rotated {
+            let itself = self.files.get(key).and_then(|file| Sibling::at(file.location().clone()));
+            let missed = self.missed_after(key, itself.as_ref());
+            self.add_generations(key, &missed);
         }
     }
 
@@ -121,7 +131,7 @@ impl Follower {
         let is_too_old = self.spec.is_too_old(&metadata);
         let from_head = if is_first { self.spec.first_files_from_head } else { self.spec.later_files_from_head };
         let offset = if from_head && !is_too_old { 0 } else { metadata.len() };
-        let fingerprint = fingerprint_at(&location, id, offset);
+        let fingerprint = fingerprint_at(descriptor.as_ref(), &location, id, offset);
         let moved_to = (location != origin).then_some(location);
         let entry =
             Entry { path: path.clone(), origin, moved_to, inode: id.inode, fingerprint, seen: Some(SystemTime::now()) };
@@ -206,10 +216,12 @@ fn is_same_file(known: &Followed, sighting: &Sighting) -> bool {
         || (!fingerprint.is_blank() && matches().unwrap_or(true))
 }
 
-/// A file that can't be read yet gets an offset with nothing to check it against.
-pub(super) fn fingerprint_at(path: &Path, id: FileId, offset: u64) -> Fingerprint {
-    let known = (offset > 0).then(|| Fingerprint::at(&*Descriptor::open_if(path, id)?, offset));
-    let unchecked =
-        Fingerprint { checkpoint: Checkpoint { offset, ..Checkpoint::default() }, ..Fingerprint::default() };
-    known.and_then(Result::ok).unwrap_or(unchecked)
+/// The head is taken even if nothing is read yet: should the run end now, the next one can still find the text.
+/// A file that can't be read gets an offset with nothing to check it against.
+pub(super) fn fingerprint_at(open: Option<&Descriptor>, path: &Path, id: FileId, offset: u64) -> Fingerprint {
+    let taken = match open {
+        Some(file) => Fingerprint::at(file, offset),
+        None => Descriptor::open_if(path, id).and_then(|file| Fingerprint::at(&file, offset)),
+    };
+    taken.unwrap_or(Fingerprint { checkpoint: Checkpoint { offset, ..Default::default() }, ..Default::default() })
 }

@@ -11,7 +11,7 @@ use crate::descriptor::Descriptor;
 use crate::files::Key;
 use crate::followed::Followed;
 use crate::identity::{FileId, Fingerprint, HEAD_SIZE, read_head};
-use crate::rotation::{Fit, Sibling, Trace, possible_originals};
+use crate::rotation::{Fit, Sibling, Trace, is_in_small_folder, possible_originals};
 use crate::store::Entry;
 
 impl Follower {
@@ -21,7 +21,8 @@ impl Follower {
         self.outlet.log.debug(format_args!("{} was truncated", file.location().display()));
         let (names, descriptor) = (mem::take(&mut file.names), file.descriptor.take());
         let id = FileId::of(metadata);
-        let entry = new_entry(file, file.moved_to.clone(), id, Fingerprint::default());
+        let fingerprint = fingerprint_at(descriptor.as_ref(), file.location(), id, 0);
+        let entry = new_entry(file, file.moved_to.clone(), id, fingerprint);
         let last = self.recover(key, false);
         if let Some(file) = self.add_new(entry, id, names, Some(last)) {
             file.descriptor = descriptor;
@@ -31,14 +32,22 @@ impl Follower {
     }
 
     /// A file that was empty at the last look shows no sign of having been filled, copied and truncated since. That
-    /// takes a while, so its folder is searched only if reading was held up.
+    /// takes a while, so a large folder is searched for such copies only if reading was held up.
     pub(super) fn was_emptied_unseen(&mut self, key: Key) -> bool {
-        self.files.get(key).is_some_and(|file| {
-            file.seen < self.held_up_until
+        let is_suspect = self.files.get(key).is_some_and(|file| {
+            file.reader.head().size == 0
                 && file.is_untouched()
                 && file.moved_to.is_none()
-                && !self.folders.missed(&trace_of(file), None, &|id| self.files.with_id(id).is_some()).is_empty()
-        })
+                && (file.seen < self.held_up_until || is_in_small_folder(&file.origin))
+        });
+        is_suspect && !self.missed_after(key, None).is_empty()
+    }
+
+    /// The generations that nobody has seen, if this is the latest known one. `now_in` is where its text is.
+    pub(super) fn missed_after(&mut self, key: Key, now_in: Option<&Sibling>) -> Vec<Sibling> {
+        let latest = self.files.get(key).filter(|file| file.successor.is_none());
+        let is_followed = |id| self.files.with_id(id).is_some();
+        latest.map(|file| self.folders.missed(&trace_of(file), now_in, &is_followed)).unwrap_or_default()
     }
 
     /// Moves a file on to wherever its text is now, and adds the generations that have come and gone since.
@@ -54,20 +63,21 @@ impl Follower {
         let is_begun = |id| files.with_id(id).is_some_and(|other| !other.is_untouched());
         let renamed = may_be_renamed.then(|| folders.renamed(&trace)).flatten().filter(|found| !is_followed(found.id));
         let found = renamed.map(|found| (found, Fit::Whole)).or_else(|| folders.copy(&trace, &is_begun));
-        let previous = found.as_ref().map(|(found, _)| found);
-        // What followed a file that was seen to rotate is known already.
-        let missed = if file.moved_to.is_none() { folders.missed(&trace, previous, &is_followed) } else { Vec::new() };
-
+        if found.is_none() && !trace.fingerprint.is_blank() {
+            self.outlet.log.info(format_args!("{} was truncated or deleted, and has no copy", file.path.display()));
+        }
+        let missed = self.missed_after(key, found.as_ref().map(|(found, _)| found));
         let mut last = key;
         match found {
             Some((copy, Fit::Short)) => last = self.add_generation(last, &copy, copy.size),
             Some((found, fit)) => self.move_to(key, found, fit),
-            None if trace.fingerprint.is_blank() => {}
-            None => {
-                self.outlet.log.info(format_args!("{} was truncated or deleted, and has no copy", file.path.display()))
-            }
+            None => {}
         }
-        missed.iter().fold(last, |last, generation| self.add_generation(last, generation, 0))
+        self.add_generations(last, &missed)
+    }
+
+    pub(super) fn add_generations(&mut self, previous: Key, generations: &[Sibling]) -> Key {
+        generations.iter().fold(previous, |last, generation| self.add_generation(last, generation, 0))
     }
 
     fn move_to(&mut self, key: Key, found: Sibling, fit: Fit) {
@@ -76,8 +86,7 @@ impl Follower {
         let Some(file) = self.files.get_mut(key) else { return };
         self.outlet.log.debug(format_args!("{} goes on in {}", file.path.display(), found.path.display()));
         (file.names, file.moved_to, file.stamp, file.release_at) = (names, Some(found.path), None, None);
-        file.descriptor =
-            Descriptor::room_for_busy().then(|| Descriptor::open_if(file.location(), found.id).ok()).flatten();
+        file.descriptor = Descriptor::hold(file.location(), found.id);
         if fit == Fit::Packed {
             file.reader.repack();
         }
@@ -85,11 +94,13 @@ impl Follower {
 
     fn add_generation(&mut self, previous: Key, found: &Sibling, offset: u64) -> Key {
         let Some(file) = self.files.get(previous) else { return previous };
-        let entry = new_entry(file, Some(found.path.clone()), found.id, fingerprint_at(&found.path, found.id, offset));
+        let descriptor = Descriptor::hold(&found.path, found.id);
+        let fingerprint = fingerprint_at(descriptor.as_ref(), &found.path, found.id, offset);
+        let entry = Entry { seen: file.seen, ..new_entry(file, Some(found.path.clone()), found.id, fingerprint) };
         let names = self.displace(found.id);
-        let Some(key) = self.add_new(entry, found.id, names, Some(previous)).map(|file| file.key) else {
-            return previous;
-        };
+        let Some(file) = self.add_new(entry, found.id, names, Some(previous)) else { return previous };
+        file.descriptor = descriptor;
+        let key = file.key;
         self.files.enqueue(key);
         key
     }

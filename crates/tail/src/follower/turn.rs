@@ -129,7 +129,8 @@ impl Follower {
         let (offset, seen) = (file.reader.offset(), SystemTime::now());
         let read = file.reader.read(descriptor, size)?;
         if read != Read::Replaced {
-            (file.seen, file.stamp) = (Some(seen), None);
+            file.stamp = None;
+            file.seen = if file.moved_to.is_none() { Some(seen) } else { file.seen };
         }
         if file.reader.offset() > offset {
             self.bytes_read += file.reader.offset() - offset;
@@ -204,7 +205,7 @@ impl Follower {
         // Or the next start would take the late lines of this file for a rotation that it has missed.
         let live = self.files.latest_at(&file.path).map(|live| live.key);
         if let Some(live) = live.and_then(|key| self.files.get_mut(key)) {
-            live.seen = live.seen.max(file.seen);
+            live.seen = live.seen.max(file.stamp.and_then(Stamp::modified));
             live.record(&self.outlet.ledger);
         }
         self.outlet.ledger.close(key);

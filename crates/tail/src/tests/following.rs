@@ -156,12 +156,10 @@ fn an_empty_file_may_be_filled_and_copied_while_the_outputs_block() {
     logs.append("b.log", "one\n");
     let run = logs.tail("path @/*.log\nread_from_head on");
     run.wait_until_blocked();
-    let blocked = std::time::Instant::now();
     logs.let_time_pass();
     logs.append("a.log", "two\n");
     logs.copy_and_truncate("a.log", "a.log.1");
     logs.append("a.log", "three\n");
-    wait_until(|| blocked.elapsed() > crate::follower::LONG_ROUND);
     assert_eq!(run.take(3), ["one", "two", "three"]);
     assert_eq!(run.stop(), NONE);
 }

@@ -132,3 +132,32 @@ fn compare_filename_voids_the_offset_of_a_renamed_file() {
         assert_eq!(logs.read(&format!("{}\ndb.compare_filename {setting}", APP.replace("app", "*"))), expected);
     }
 }
+
+#[test]
+fn a_file_that_waited_for_its_turn_is_found_in_its_packed_form() {
+    let logs = Logs::new();
+    logs.append("a.log", "one\n");
+    logs.append("b.log", "two\n");
+    let options = APP.replace("app", "*");
+    let run = logs.tail(&options);
+    run.wait_until_blocked();
+    run.fail();
+    logs.append("b.log.1.gz", packed("two\n"));
+    let written = logs.at("b.log").metadata().unwrap().modified().unwrap();
+    std::fs::File::open(logs.at("b.log.1.gz")).unwrap().set_modified(written).unwrap();
+    logs.remove("b.log");
+    assert_eq!(logs.read(&options), ["one", "two"]);
+}
+
+#[test]
+fn generations_after_a_file_that_was_seen_to_rotate_are_found() {
+    let logs = half_read();
+    logs.rename("app.log", "app.log.2");
+    let run = logs.tail(APP);
+    assert_eq!(run.take(1), ["two"]);
+    assert_eq!(run.stop(), NONE);
+    logs.let_time_pass();
+    logs.append("app.log.1", "three\n");
+    logs.append("app.log", "four\n");
+    assert_eq!(logs.read(APP), ["three", "four"]);
+}
