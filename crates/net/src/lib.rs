@@ -36,11 +36,16 @@ pub fn authority(host: &str, port: u16) -> String {
     if host.contains(':') { format!("[{host}]:{port}") } else { format!("{host}:{port}") }
 }
 
+/// A sender as messages name it.
+pub fn sender_name(peer: Option<std::net::SocketAddr>) -> String {
+    peer.map_or_else(|| "a local sender".into(), |peer| peer.to_string())
+}
+
 fn without_brackets(host: &str) -> &str {
     host.trim_start_matches('[').trim_end_matches(']')
 }
 
 /// Options write "no limit" as 0.
-fn unless_zero(duration: std::time::Duration) -> Option<std::time::Duration> {
+pub fn unless_zero(duration: std::time::Duration) -> Option<std::time::Duration> {
     (!duration.is_zero()).then_some(duration)
 }

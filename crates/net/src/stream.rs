@@ -1,3 +1,4 @@
+use std::io::ErrorKind::{BrokenPipe, ConnectionReset};
 use std::io::{self, IoSlice};
 use std::pin::Pin;
 use std::task::{Context, Poll, ready};
@@ -43,6 +44,11 @@ impl Watched {
     }
 
     fn watch_write<T>(&mut self, context: &mut Context<'_>, poll: Poll<io::Result<T>>) -> Poll<io::Result<T>> {
+        // A peer that refuses a request may answer and hang up before it has read it all. The read tells which it is.
+        let is_cut_off = |error: &io::Error| matches!(error.kind(), BrokenPipe | ConnectionReset);
+        if self.times_reads && matches!(&poll, Poll::Ready(Err(error)) if is_cut_off(error)) {
+            return self.expiry(context);
+        }
         if poll.is_ready() || !self.is_writing {
             self.restart();
         }

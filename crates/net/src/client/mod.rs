@@ -102,7 +102,8 @@ impl Connector {
         self.tls.iter().chain(proxy_tls).try_for_each(ClientTls::check)
     }
 
-    /// A connection whose reads and writes fail after the I/O timeout.
+    /// A connection for a caller that reads while it writes. Both fail after the I/O timeout, and only reads report
+    /// that the peer has hung up.
     pub async fn connect(&self) -> Result<Stream> {
         Ok(Watched::both_ways(self.in_time(self.open()).await?, self.net.io_timeout))
     }

@@ -173,7 +173,7 @@ impl Server {
     }
 
     fn report(&self, peer: Option<SocketAddr>, why: impl fmt::Display) {
-        let peer = peer.map_or_else(|| "a local sender".into(), |peer| peer.to_string());
+        let peer = crate::sender_name(peer);
         self.0.log.sparingly(Level::Warn, format_args!("closed the connection from {peer}: {why:#}"));
     }
 

@@ -67,7 +67,8 @@ impl ClientTlsOptions {
         }))
     }
 
-    pub(crate) fn lower_for_proxy(&self, build: &Build<'_>) -> ClientTls {
+    /// For a proxy whose URL starts with `https://`.
+    pub fn lower_for_proxy(&self, build: &Build<'_>) -> ClientTls {
         let authorities = self.proxy_verify.then(|| authorities(build, &self.proxy_ca_file, &self.proxy_ca_path));
         ClientTls { authorities, checks_name: self.proxy_verify_hostname, ..ClientTls::default() }
     }
