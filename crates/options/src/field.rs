@@ -1,6 +1,6 @@
 use std::ops::Deref;
 
-use crate::{Diagnostics, Node, Place, Reported};
+use crate::{Diagnostics, Node, Place, Reported, Table};
 
 /// One place where an option is set.
 #[derive(Clone, Copy, Debug)]
@@ -14,6 +14,9 @@ pub struct Occurrence<'a> {
 
 /// A type that one option value can have. Errors say what is wrong; the option's name is added to them.
 pub trait OptionValue: Sized {
+    /// The options within it, if it is a section.
+    const TABLES: &'static [&'static Table] = &[];
+
     /// The name of the type in the reference, such as "size".
     fn kind() -> String;
 
@@ -22,6 +25,11 @@ pub trait OptionValue: Sized {
     /// Override it to take lists or maps as well.
     fn read(found: Occurrence<'_>) -> Result<Self, String> {
         Self::parse(found.node.as_text().ok_or("it takes one value, not a list or a map")?)
+    }
+
+    /// Override it for a section, which may have many faults, each at a line of its own.
+    fn read_reporting(found: Occurrence<'_>, diagnostics: &mut Diagnostics) -> Result<Self, Reported> {
+        Self::read(found).map_err(|why| diagnostics.error(&found.node.place, format!("bad `{}`: {why}", found.key)))
     }
 
     /// A warning about a text that parses, but perhaps not as its writer meant.
@@ -51,7 +59,7 @@ pub trait OptionField: Sized {
 
 fn read_value<T: OptionValue>(found: Occurrence<'_>, diagnostics: &mut Diagnostics) -> Result<T, Reported> {
     let Occurrence { key, node, .. } = found;
-    let value = T::read(found).map_err(|why| diagnostics.error(&node.place, format!("bad `{key}`: {why}")))?;
+    let value = T::read_reporting(found, diagnostics)?;
     if let Some(caution) = node.as_text().and_then(T::caution) {
         diagnostics.warn(&node.place, format!("`{key}`: {caution}"));
     }

@@ -32,6 +32,8 @@ pub struct OptionSpec {
     pub may_be_absent: fn() -> bool,
     /// Says what is wrong with a value, if anything.
     pub check: fn(&str) -> Result<(), String>,
+    /// The options within it, if it is a section.
+    pub tables: &'static [&'static Table],
 }
 
 impl OptionSpec {
@@ -48,6 +50,7 @@ impl OptionSpec {
             kind: F::Value::kind,
             may_be_absent: || F::from_values(Vec::new()).is_some(),
             check: |text| F::Value::parse(text).map(drop),
+            tables: F::Value::TABLES,
         }
     }
 

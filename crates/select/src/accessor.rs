@@ -8,18 +8,32 @@ use skidway_record::{Fields, Store, Value};
 pub struct Accessor {
     key: Box<str>,
     steps: Box<[Step]>,
+    /// Whether only the whole path counts, as in Fluentd.
+    is_exact: bool,
 }
 
 #[derive(Clone, Debug, PartialEq, Eq)]
-enum Step {
+pub enum Step {
     Key(Box<str>),
     Index(usize),
+    /// The last item is 1.
+    FromEnd(usize),
 }
 
 impl Accessor {
     /// A top-level key, whatever characters it holds.
     pub fn from_key(key: &str) -> Accessor {
-        Accessor { key: key.into(), steps: Box::default() }
+        Accessor { key: key.into(), steps: Box::default(), is_exact: false }
+    }
+
+    /// A path that finds nothing unless every step can be taken.
+    pub fn exact(key: &str, steps: Vec<Step>) -> Accessor {
+        Accessor { key: key.into(), steps: steps.into(), is_exact: true }
+    }
+
+    /// What follows the top-level key.
+    pub fn steps(&self) -> &[Step] {
+        &self.steps
     }
 
     /// Reads `key['subkey'][0]`, with or without a `$` before it.
@@ -43,7 +57,7 @@ impl Accessor {
             text = rest.trim_start().strip_prefix(']').ok_or("a `]` is missing")?;
             steps.push(step);
         }
-        Ok((Accessor { key: key.into(), steps: steps.into() }, text))
+        Ok((Accessor { key: key.into(), steps: steps.into(), is_exact: false }, text))
     }
 
     /// The top-level key.
@@ -64,7 +78,7 @@ impl Accessor {
             top @ (Value::Map(_) | Value::Array(_)) => {
                 self.steps.iter().try_fold(top, |value, step| step.take(store, value))
             }
-            plain => Some(plain),
+            plain => (!self.is_exact || self.steps.is_empty()).then_some(plain),
         }
     }
 }
@@ -90,9 +104,16 @@ impl Step {
     }
 
     fn take(&self, store: &Store, from: Value) -> Option<Value> {
+        self.find(store, from).map(|(fields, index)| store.fields(fields)[index].value)
+    }
+
+    /// The entries or items of `from`, and the position of the one that this step leads to.
+    #[inline]
+    pub fn find(&self, store: &Store, from: Value) -> Option<(Fields, usize)> {
         match (self, from) {
-            (Step::Key(key), Value::Map(map)) => store.get(map, key.as_bytes()),
-            (Step::Index(index), Value::Array(items)) => store.fields(items).get(*index).map(|item| item.value),
+            (Step::Key(key), Value::Map(map)) => Some((map, store.position(map, key.as_bytes())?)),
+            (Step::Index(index), Value::Array(items)) if *index < items.len() => Some((items, *index)),
+            (Step::FromEnd(count @ 1..), Value::Array(items)) => Some((items, items.len().checked_sub(*count)?)),
             _ => None,
         }
     }
@@ -104,6 +125,7 @@ impl fmt::Display for Accessor {
         self.steps.iter().try_for_each(|step| match step {
             Step::Key(key) => write!(f, "['{}']", key.replace('\'', "''")),
             Step::Index(index) => write!(f, "[{index}]"),
+            Step::FromEnd(count) => write!(f, "[-{count}]"),
         })
     }
 }

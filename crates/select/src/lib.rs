@@ -8,7 +8,7 @@ mod rules;
 mod template;
 mod test;
 
-pub use accessor::Accessor;
+pub use accessor::{Accessor, Step};
 pub use condition::{Condition, Context};
 pub use template::{Scope, Template};
 pub use test::{Comparison, Literal, Test};

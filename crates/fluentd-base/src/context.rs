@@ -1,0 +1,80 @@
+//! What a plugin may know of the config around it.
+
+use std::path::PathBuf;
+use std::rc::Rc;
+
+use skidway_options::{Reported, suggestion};
+use skidway_plugin::{Build, ROOT_LABEL};
+use skidway_record::Label;
+
+use crate::{Buffer, Fallback, Registry};
+
+pub struct Context {
+    /// The label whose rules take what the plugin emits: its `@label`, else the one that it stands in.
+    pub label: Label,
+    /// Every label of the config, `@ROOT` among them.
+    pub labels: Vec<Label>,
+    /// The plugin's `@id`.
+    pub id: Option<String>,
+    /// The number of the `<worker>` that the plugin stands in, else 0.
+    pub worker_id: u32,
+    /// While a `<secondary>` is built, the buffer of its primary.
+    pub primary: Option<Buffer>,
+    pub system: System,
+    pub ruby: RubyPaths,
+    pub registry: Registry,
+    pub fallback: Option<Rc<dyn Fallback>>,
+}
+
+impl Default for Context {
+    fn default() -> Context {
+        Context {
+            label: ROOT_LABEL.into(),
+            labels: vec![ROOT_LABEL.into()],
+            id: None,
+            worker_id: 0,
+            primary: None,
+            system: System::default(),
+            ruby: RubyPaths::default(),
+            registry: Registry::default(),
+            fallback: None,
+        }
+    }
+}
+
+/// What plugins need of `<system>`.
+#[derive(Clone, Debug, Default)]
+pub struct System {
+    pub root_dir: Option<PathBuf>,
+    pub file_permission: Option<u32>,
+    pub dir_permission: Option<u32>,
+}
+
+/// Where the command line says that Ruby code is.
+#[derive(Clone, Debug, Default)]
+pub struct RubyPaths {
+    /// `-p`
+    pub plugin_folders: Vec<PathBuf>,
+    /// `-I`
+    pub load_path: Vec<PathBuf>,
+    /// `-r`
+    pub requires: Vec<String>,
+}
+
+pub fn context<'a>(build: &'a mut Build<'_>) -> &'a mut Context {
+    build.definitions()
+}
+
+/// The label of this name, or an error at the line that sets `key`.
+pub fn find_label(build: &mut Build<'_>, key: &str, name: &str) -> Result<Label, Reported> {
+    let labels = &context(build).labels;
+    if let Some(label) = labels.iter().find(|label| ***label == *name) {
+        return Ok(label.clone());
+    }
+    let message = format!("there is no <label {name}>{}", suggestion(name, labels));
+    Err(build.error_at(key, message))
+}
+
+pub fn hostname() -> String {
+    rustix::system::uname().nodename().to_string_lossy().into_owned()
+}
