@@ -5,6 +5,7 @@ use base64::engine::general_purpose::STANDARD;
 use rmp::Marker;
 use skidway_formats::events::{self, Shape};
 use skidway_net::MAX_REQUEST;
+use skidway_net::compression::Compression;
 use skidway_plugin::{Chunk, RecordFailure, Result};
 use skidway_record::msgpack::write;
 use skidway_record::{Fields, Record, Store};
@@ -18,6 +19,8 @@ const FULL: usize = 2 << 20;
 const MAX_RECORD: usize = MAX_REQUEST - 2 * FULL;
 /// So many acknowledgements fit in any socket's buffer, so the receiver never waits for us while we write.
 const MAX_UNACKNOWLEDGED: usize = 128;
+/// Fluent Bit acknowledges and drops a zstd frame that holds more than its `buffer_chunk_size`, often set to this.
+const ZSTD_FRAME: usize = 32_000;
 
 /// 128 random bits in Base64.
 pub type ChunkId = [u8; 24];
@@ -118,7 +121,7 @@ impl Encoder {
         let out = if format.compression.is_some() { &mut self.plain } else { &mut self.messages };
         let count = write_events(out, format.shape, chunk, records, &mut self.unfit);
         let length = match format.compression {
-            Some(method) => method.compress(&self.plain, &mut self.messages).map(|()| self.messages.len() - start)?,
+            Some(method) => compress(method, &self.plain, &mut self.messages)?,
             None => count,
         };
         self.messages[start - 4..start].copy_from_slice(&(length as u32).to_be_bytes());
@@ -210,6 +213,13 @@ fn take_back_if_unfit(out: &mut Vec<u8>, start: usize, index: usize, record: &Re
     Some(RecordFailure { index, retry: false, reason })
 }
 
+/// Gives the size of what it has appended.
+fn compress(method: Compression, plain: &[u8], out: &mut Vec<u8>) -> Result<usize> {
+    let (start, part_size) = (out.len(), if method == Compression::Zstd { ZSTD_FRAME } else { usize::MAX });
+    plain.chunks(part_size).try_for_each(|part| method.compress(part, out))?;
+    Ok(out.len() - start)
+}
+
 fn write_pair(out: &mut Vec<u8>, key: &str, value: &[u8]) {
     write::string(out, key.as_bytes());
     write::string(out, value);
@@ -219,4 +229,17 @@ fn new_id() -> ChunkId {
     let mut id = ChunkId::default();
     STANDARD.encode_slice(fastrand::u128(..).to_ne_bytes(), &mut id).expect("16 bytes take 24 in Base64");
     id
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn zstd_goes_in_small_frames() {
+        let (plain, mut out) = (vec![7; 3 * ZSTD_FRAME + 1], Vec::new());
+        assert_eq!(compress(Compression::Zstd, &plain, &mut out).unwrap(), out.len());
+        assert_eq!(out.windows(4).filter(|bytes| bytes == b"\x28\xb5\x2f\xfd").count(), 4);
+        assert_eq!(Compression::Zstd.decompress(&out, MAX_REQUEST).unwrap(), plain);
+    }
 }
