@@ -1,0 +1,44 @@
+# frozen_string_literal: true
+
+require 'rbconfig'
+
+module Skidway
+  # Puts an exception into words for the log and the dead letters.
+  module Failure
+    # All that a record can cause and a process survives.
+    KINDS = [StandardError, ScriptError, SystemStackError].freeze
+    MAX_MESSAGE = 500
+    NOT_THE_USERS = ['<', '-e', '(', RbConfig::CONFIG['rubylibdir']].freeze
+    TWO_KEYS = /(?=(?:\[|dig\()\s*["']([^"']+)["']\s*(?:\]\s*\[|,)\s*["']([^"']+)["'])/.freeze
+
+    module_function
+
+    # `code` is what ran, if it is in no file.
+    def describe(error, record = nil, code = nil)
+      place = error.backtrace_locations&.find { |location| !location.path.to_s.start_with?(*NOT_THE_USERS) }
+      text = "#{error.class}: #{message(error)}"
+      text += " at #{place.path}:#{place.lineno}" if place
+      slip = record.is_a?(Hash) && (error.is_a?(NoMethodError) || error.is_a?(TypeError))
+      [text, (json_hint(record, code || line_at(place)) if slip)].compact.join('; ')
+    end
+
+    def message(error)
+      text = error.respond_to?(:original_message) ? error.original_message : error.message
+      text = text.to_s.dup.force_encoding(Encoding::UTF_8).scrub
+      (error.is_a?(NameError) || error.is_a?(SyntaxError) ? text[/.*/] : text)[0, MAX_MESSAGE]
+    end
+
+    def line_at(place)
+      place && File.file?(place.path) ? File.readlines(place.path)[place.lineno - 1].to_s.scrub : ''
+    end
+
+    # Explains record['a']['b'] where 'a' holds JSON as text.
+    def json_hint(record, code)
+      outer, inner = code.scan(TWO_KEYS).find { |key, _| record[key].is_a?(String) && record[key].b.match?(/\A\s*\{/) }
+      return unless outer
+
+      advice = record.key?(inner) ? "the parsed field is record['#{inner}']" : 'a parser filter can unpack it'
+      "record['#{outer}'] is still a string of JSON: #{advice}"
+    end
+  end
+end
