@@ -136,6 +136,8 @@ impl Folders {
         else {
             return Vec::new();
         };
+        // An inode alone proves nothing: it may have gone to any later generation.
+        let previous = previous.filter(|_| !trace.fingerprint.is_blank());
         // Older generations are packed first, and packing may give them a new time.
         let follows = |file: &Sibling, previous: &Sibling| {
             file.id != previous.id

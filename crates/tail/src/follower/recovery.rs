@@ -68,7 +68,7 @@ impl Follower {
         }
         let missed = self.missed_after(key, found.as_ref().map(|(found, _)| found));
         let mut last = key;
-        match found {
+        match found.filter(|(found, _)| missed.iter().all(|generation| generation.id != found.id)) {
             Some((copy, Fit::Short)) => last = self.add_generation(last, &copy, copy.size),
             Some((found, fit)) => self.move_to(key, found, fit),
             None => {}

@@ -161,3 +161,17 @@ fn generations_after_a_file_that_was_seen_to_rotate_are_found() {
     logs.append("app.log", "four\n");
     assert_eq!(logs.read(APP), ["three", "four"]);
 }
+
+#[test]
+fn the_inode_of_an_empty_file_hides_no_generation() {
+    let logs = Logs::new();
+    logs.append("app.log", "");
+    assert_eq!(logs.read(APP), NONE);
+    logs.let_time_pass();
+    logs.append("app.log.2.gz", packed("one\n"));
+    logs.let_time_pass();
+    logs.rename("app.log", "app.log.1");
+    logs.append("app.log.1", "two\n");
+    logs.append("app.log", "three\n");
+    assert_eq!(logs.read(APP), ["one", "two", "three"]);
+}
