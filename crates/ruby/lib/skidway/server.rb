@@ -7,8 +7,8 @@ module Skidway
     attr_accessor :handler
     attr_reader :channel
 
-    def serve
-      take_channel
+    def serve(socket)
+      take_channel(socket)
       # A service manager signals every process at once, but Skidway decides when this one ends.
       %w[TERM INT HUP].each { |signal| trap(signal) { nil } }
       while (request = channel.read)
@@ -29,8 +29,8 @@ module Skidway
     private
 
     # The channel arrives as standard input, and moves to where no plugin or subprocess meets it.
-    def take_channel
-      @channel = Channel.new($stdin.dup.binmode)
+    def take_channel(socket)
+      @channel = Channel.new(socket)
       $stdin.reopen(File::NULL)
       $stdout.sync = true
       Process.setproctitle('skidway: ruby')
