@@ -192,9 +192,10 @@ impl Link {
             }
             Ok(Response { status: head.status, headers: head.headers, body, is_whole })
         };
+        let limit = spec.response_timeout.unwrap_or(Duration::MAX);
         let late = async {
             written.closed().await;
-            sleep(spec.response_timeout.unwrap_or(Duration::MAX)).await;
+            sleep(limit).await;
         };
         let connection = &mut self.connection;
         self.runtime.block_on(async {
@@ -205,7 +206,7 @@ impl Link {
                     answer = &mut answer => return answer,
                     // The answer carries the connection's error, if there is one.
                     Some(_) = async { Some(connection.as_mut()?.await) } => *connection = None,
-                    () = &mut late => bail!("{:?} have passed (http.response_timeout)", spec.response_timeout.unwrap_or_default()),
+                    () = &mut late => bail!("{limit:?} have passed (http.response_timeout)"),
                 }
             }
         })

@@ -31,7 +31,7 @@ impl Kind {
     }
 }
 
-/// Objects and arrays of objects, in a row.
+/// Objects and arrays of objects, in a row. Senders also put commas or a NUL after them.
 fn objects(mut rest: Text, mut store: Store) -> Result<(Store, Vec<Fields>), String> {
     let mut maps = Vec::new();
     let object = |value: Value| value.as_map().ok_or("each record must be a JSON object");
@@ -48,7 +48,8 @@ fn objects(mut rest: Text, mut store: Store) -> Result<(Store, Vec<Fields>), Str
             }
             other => maps.push(object(other)?),
         }
-        rest = rest.skip(size);
+        let is_gap = |byte: &&u8| b", \t\r\n\0".contains(byte);
+        rest = rest.skip(size + store.text(rest)[size..].iter().take_while(is_gap).count());
         if rest.is_empty() {
             return Ok((store, maps));
         }
@@ -59,10 +60,8 @@ fn objects(mut rest: Text, mut store: Store) -> Result<(Store, Vec<Fields>), Str
 fn form(body: &[u8]) -> Result<(Store, Vec<Fields>), String> {
     let (mut store, mut spaced) = (Store::default(), Vec::new());
     let mark = store.begin();
-    for pair in body.split(|byte| *byte == b'&').map(<[u8]>::trim_ascii).filter(|pair| !pair.is_empty()) {
-        let equals = pair.iter().position(|byte| *byte == b'=').filter(|at| *at > 0);
-        let equals =
-            equals.ok_or("a form's fields must be `name=value`; for JSON, set `Content-Type: application/json`")?;
+    for pair in body.split(|byte| *byte == b'&').map(<[u8]>::trim_ascii) {
+        let Some(equals) = pair.iter().position(|byte| *byte == b'=').filter(|at| *at > 0) else { continue };
         let (key, value) = (store.add_text(pair[..equals].trim_ascii()), pair[equals + 1..].trim_ascii());
         let mut escapes = value.split(|byte| *byte == b'%').skip(1);
         let value = if escapes.all(|after| after.get(..2).is_some_and(|hex| hex.iter().all(u8::is_ascii_hexdigit))) {
@@ -75,5 +74,8 @@ fn form(body: &[u8]) -> Result<(Store, Vec<Fields>), String> {
         store.push(key, Value::Str(value));
     }
     let map = store.finish(mark);
-    if map.is_empty() { Err("the form has no fields".into()) } else { Ok((store, vec![map])) }
+    if map.is_empty() {
+        return Err("the form has no `name=value`; for JSON, set `Content-Type: application/json`".into());
+    }
+    Ok((store, vec![map]))
 }

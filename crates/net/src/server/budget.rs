@@ -127,8 +127,8 @@ impl Lease {
             let _ = self.budget.waiting.subscribe().wait_for(|count| *count > 0).await;
         };
         tokio::select! {
-            () = contended => "the sender is slower than the limit of 1 MiB a second while others wait for memory".into(),
-            () = sleep_until(silent_since + STALL) => format!("the sender has paused within a message for the limit of {STALL:?}"),
+            () = contended => "it is slower than the limit of 1 MiB a second while others wait for memory".into(),
+            () = sleep_until(silent_since + STALL) => format!("it has paused in a message for the limit of {STALL:?}"),
         }
     }
 }

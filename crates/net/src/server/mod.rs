@@ -12,10 +12,10 @@ use std::path::PathBuf;
 use std::rc::Rc;
 use std::sync::Arc;
 use std::time::Duration;
-use std::{fmt, io, thread};
+use std::{fmt, thread};
 
 use rustix::process::{Resource, Rlimit, getrlimit, setrlimit};
-use skidway_plugin::{Context, InputContext, Level, Log, Result};
+use skidway_plugin::{Context, InputContext, Level, Log, Result, bail};
 use socket2::{Socket, TcpKeepalive, Type};
 use tokio::net::{TcpStream, UnixStream};
 use tokio::sync::{Notify, OwnedSemaphorePermit, Semaphore, watch};
@@ -163,7 +163,7 @@ impl Server {
             let limit = self.0.handshake_timeout;
             let handshake = tokio::select! {
                 handshake = timeout(limit, tls.accept(stream)) => handshake,
-                () = async { self.stopping().await; sleep(PLACE_WAIT).await } => Ok(Err(io::Error::other("the run is ending"))),
+                () = async { self.stopping().await; sleep(PLACE_WAIT).await } => bail!("the run is ending"),
             };
             let handshake =
                 handshake.ok().with_context(|| format!("no TLS handshake in {limit:?} (net.accept_timeout)"));
