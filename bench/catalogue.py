@@ -1,0 +1,81 @@
+"""What each workload runs, and how its output is judged."""
+
+import json
+import socketserver
+from collections.abc import Callable, Iterable
+from dataclasses import dataclass
+from itertools import zip_longest
+from pathlib import Path
+
+import inputs
+import network
+
+CONFIGS = Path(__file__).resolve().parent / "workloads"
+
+
+def first_difference(ours: Iterable[bytes], theirs: Iterable[bytes]) -> str | None:
+    for n, (left, right) in enumerate(zip_longest(ours, theirs, fillvalue=b"null"), 1):
+        if left != right and json.loads(left) != json.loads(right):
+            return f"line {n}: {left[:300]!r} != {right[:300]!r}"
+    return None
+
+
+def difference_in_any_order(ours: Iterable[bytes], theirs: Iterable[bytes]) -> str | None:
+    """Fluent Bit sends several chunks at once."""
+    return first_difference(sorted(ours), sorted(theirs))
+
+
+def difference_before_the_last(ours: Iterable[bytes], theirs: Iterable[bytes]) -> str | None:
+    """Fluent Bit drops the open multiline group at exit_on_eof."""
+    all_but_last = list(ours)[:-1]
+    return first_difference(all_but_last, list(theirs)[: len(all_but_last)])
+
+
+def line_count(lines: Iterable[bytes]) -> int:
+    return sum(1 for _ in lines)
+
+
+@dataclass(frozen=True)
+class Workload:
+    config: str
+    make_record: inputs.MakeRecord
+    peer: str = "fluent-bit"
+    # The config drops the input lines that hold this.
+    drops: bytes | None = None
+    # Otherwise the run gets SIGTERM once every record is out.
+    ends_by_itself: bool = True
+    # Sends the input to BENCH_PORT, for a config that doesn't read BENCH_INPUT.
+    sender: Callable[[Path, int], None] | None = None
+    # Listens on BENCH_RECEIVER_PORT, for a config that doesn't write to standard output.
+    receiver: type[socketserver.BaseRequestHandler] | None = None
+    # How many input records some output lines stand for.
+    count: Callable[[Iterable[bytes]], int] = line_count
+    difference: Callable[[Iterable[bytes], Iterable[bytes]], str | None] = first_difference
+
+
+DEBUG = b'"level":"debug"'
+WORKLOADS = {
+    "plain": Workload("plain.yaml", inputs.access_line),
+    "json": Workload("json.yaml", inputs.json_line, drops=DEBUG),
+    "regex": Workload("regex.yaml", inputs.access_line),
+    "lua": Workload("lua.yaml", inputs.json_line, drops=DEBUG),
+    "container": Workload("container.yaml", inputs.container_line),
+    "multiline": Workload("multiline.yaml", inputs.java_lines, difference=difference_before_the_last),
+    "http": Workload(
+        "http.yaml",
+        inputs.access_line,
+        ends_by_itself=False,
+        receiver=network.HttpHandler,
+        difference=difference_in_any_order,
+    ),
+    "forward": Workload(
+        "forward.yaml",
+        inputs.json_line,
+        ends_by_itself=False,
+        sender=network.send_forward,
+        receiver=network.ForwardHandler,
+        difference=difference_in_any_order,
+    ),
+    "fluentd": Workload("fluentd.conf", inputs.nested_line, peer="fluentd", ends_by_itself=False),
+    "ruby": Workload("ruby.conf", inputs.json_line, peer="fluentd", drops=DEBUG, ends_by_itself=False),
+}
