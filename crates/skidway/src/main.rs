@@ -18,6 +18,11 @@ use skidway_plugin::{Level, Log};
 
 use crate::arguments::Command;
 
+/// Batches are made on one thread and freed on another. The C library's allocator gives their pages back to the
+/// kernel each time, and faulting them in again costs a tenth of the CPU.
+#[global_allocator]
+static ALLOCATOR: mimalloc::MiMalloc = mimalloc::MiMalloc;
+
 fn main() -> ExitCode {
     let mut diagnostics = Diagnostics::default();
     let outcome = match arguments::parse(std::env::args_os().skip(1), &mut diagnostics) {
