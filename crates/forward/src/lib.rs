@@ -1,6 +1,6 @@
 //! The forward protocol: [`input`] and [`output`], each a typed spec with Fluent Bit's options at its edge.
 
-mod frame;
+pub mod frame;
 pub mod handshake;
 pub mod input;
 pub mod output;

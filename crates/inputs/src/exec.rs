@@ -1,19 +1,17 @@
 //! The `exec` input.
 
-use std::io;
-use std::os::fd::AsFd;
-use std::os::unix::process::{CommandExt, ExitStatusExt};
-use std::process::{Child, Command, ExitStatus, Stdio};
-use std::time::{Duration, Instant};
+use std::os::unix::process::ExitStatusExt;
+use std::process::ExitStatus;
+use std::time::Duration;
 
-use rustix::process::{Pid, Signal, kill_process_group};
 use skidway_formats::split::Framing;
 use skidway_options::{Options, Reported, Size, options};
 use skidway_parsers::{Parser, Parsers};
-use skidway_plugin::{Build, Context, Input, InputContext, InputPlugin, Level, Log, Result, Stop};
+use skidway_plugin::{Build, Input, InputContext, InputPlugin, Level, Log, Result};
 
+use crate::command;
 use crate::interval::{IntervalOptions, Schedule};
-use crate::stream::{Decoder, Progress, StopSignal, Stream, Until};
+use crate::stream::{Decoder, StopSignal};
 
 pub const PLUGIN: InputPlugin = InputPlugin {
     name: "exec",
@@ -22,9 +20,6 @@ pub const PLUGIN: InputPlugin = InputPlugin {
     options: &[ExecOptions::TABLE, IntervalOptions::TABLE],
     build,
 };
-
-/// How long a command has for its last output after SIGTERM.
-const LAST_WORDS: Duration = Duration::from_secs(1);
 
 options! {
     struct ExecOptions {
@@ -105,55 +100,13 @@ impl Input for Exec {
 }
 
 impl Exec {
-    /// Gives the command's status, unless it was cut short.
     fn execute(&self, context: &InputContext, signal: &StopSignal) -> Result<Option<ExitStatus>> {
-        let mut shell = Command::new("/bin/sh");
-        // A group of its own lets one signal reach all that the command starts.
-        shell.arg("-c").arg(&self.command).stdout(Stdio::piped()).process_group(0);
-        let mut child = shell.spawn().context("can't start /bin/sh")?;
-        let output = child.stdout.take().expect("the output is piped");
-        let mut stream = Stream::new(output.as_fd(), &self.decoder, context);
-        let status = match read_all(&mut stream, Until::Stop(signal)) {
-            Ok(Progress::Ended) => wait(&mut child, &context.stop),
-            cut_short => cut_short.map(|_| None),
-        };
-        if !matches!(status, Ok(Some(_))) {
-            terminate(&mut child, &mut stream);
-        }
-        stream.finish();
-        if let Ok(Some(status)) = status {
+        let status = command::read(command::shell(&self.command), self.decoder.sink(context), &context.stop, signal)?;
+        if let Some(status) = status {
             self.log.debug(format_args!("the command ended with {status}"));
         }
-        status.context("can't follow the command")
+        Ok(status)
     }
-}
-
-fn read_all(stream: &mut Stream<'_>, until: Until<'_>) -> io::Result<Progress> {
-    loop {
-        if let end @ (Progress::Ended | Progress::GaveUp) = stream.advance(until)? {
-            return Ok(end);
-        }
-    }
-}
-
-/// Waits for a command that has closed its output, which nearly always means that it is exiting.
-fn wait(child: &mut Child, stop: &Stop) -> io::Result<Option<ExitStatus>> {
-    let mut pause = Duration::from_micros(500);
-    loop {
-        match child.try_wait()? {
-            None if !stop.wait_until(Instant::now() + pause) => pause = Duration::from_secs(1).min(pause * 2),
-            status => return Ok(status),
-        }
-    }
-}
-
-/// An error here means that the processes are gone already.
-fn terminate(child: &mut Child, stream: &mut Stream<'_>) {
-    let group = Pid::from_child(child);
-    let _ = kill_process_group(group, Signal::TERM);
-    let _ = read_all(stream, Until::Time(Instant::now() + LAST_WORDS));
-    let _ = kill_process_group(group, Signal::KILL);
-    let _ = child.wait();
 }
 
 #[cfg(test)]

@@ -1,5 +1,6 @@
 //! The small inputs: streams of lines or JSON, made-up records, and the gauges of this machine.
 
+pub mod command;
 mod cpu;
 mod disk;
 mod dummy;
@@ -11,9 +12,11 @@ mod netif;
 mod procfs;
 mod random;
 mod stdin;
-mod stream;
+pub mod stream;
 
 use skidway_plugin::InputPlugin;
+
+pub use crate::interval::Schedule;
 
 pub const INPUTS: &[InputPlugin] = &[
     cpu::PLUGIN,

@@ -46,7 +46,7 @@ impl Input for Stdin {
         let (stdin, signal) = (std::io::stdin(), StopSignal::new(&context.stop)?);
         // Only a file has a size.
         let total = rustix::fs::fstat(&stdin).ok().map(|stat| stat.st_size as u64).filter(|&size| size > 0);
-        let (mut stream, mut done) = (Stream::new(stdin.as_fd(), &self.0, context), 0);
+        let (mut stream, mut done) = (Stream::new(stdin.as_fd(), self.0.sink(context)), 0);
         let end = loop {
             match stream.advance(Until::Stop(&signal)) {
                 Ok(Progress::Read(count)) => done += count as u64,

@@ -122,16 +122,52 @@ pub enum Progress {
     GaveUp,
 }
 
-pub struct Stream<'a> {
-    source: BorrowedFd<'a>,
+/// Makes records of the bytes of a stream.
+pub trait Sink {
+    /// New bytes are appended here.
+    fn buffer(&mut self) -> &mut Vec<u8>;
+
+    /// Emits the records that are now complete.
+    fn take(&mut self);
+
+    /// Emits what is left at the end of the stream.
+    fn finish(self);
+}
+
+pub struct Decoding<'a> {
     decoder: &'a Decoder,
     context: &'a InputContext,
     splitter: Splitter,
 }
 
-impl<'a> Stream<'a> {
-    pub fn new(source: BorrowedFd<'a>, decoder: &'a Decoder, context: &'a InputContext) -> Stream<'a> {
-        Stream { source, decoder, context, splitter: Splitter::new(decoder.framing, decoder.limit) }
+impl Decoder {
+    pub fn sink<'a>(&'a self, context: &'a InputContext) -> Decoding<'a> {
+        Decoding { decoder: self, context, splitter: Splitter::new(self.framing, self.limit) }
+    }
+}
+
+impl Sink for Decoding<'_> {
+    fn buffer(&mut self) -> &mut Vec<u8> {
+        self.splitter.buffer()
+    }
+
+    fn take(&mut self) {
+        self.decoder.emit(self.splitter.split(), self.context);
+    }
+
+    fn finish(self) {
+        self.decoder.emit(self.splitter.finish(), self.context);
+    }
+}
+
+pub struct Stream<'a, S> {
+    source: BorrowedFd<'a>,
+    sink: S,
+}
+
+impl<'a, S: Sink> Stream<'a, S> {
+    pub fn new(source: BorrowedFd<'a>, sink: S) -> Stream<'a, S> {
+        Stream { source, sink }
     }
 
     /// Waits for bytes and reads once.
@@ -139,20 +175,20 @@ impl<'a> Stream<'a> {
         if !retry_on_intr(|| self.wait(until))? {
             return Ok(Progress::GaveUp);
         }
-        let buffer = self.splitter.buffer();
+        let buffer = self.sink.buffer();
         buffer.reserve(READ_SIZE);
         let count = match rustix::io::read(self.source, spare_capacity(buffer)) {
             Ok(0) => return Ok(Progress::Ended),
             Err(Errno::AGAIN | Errno::INTR) => 0,
             result => result?,
         };
-        self.decoder.emit(self.splitter.split(), self.context);
+        self.sink.take();
         Ok(Progress::Read(count))
     }
 
     /// Emits what is left of an unfinished line.
     pub fn finish(self) {
-        self.decoder.emit(self.splitter.finish(), self.context);
+        self.sink.finish();
     }
 
     fn wait(&self, until: Until<'_>) -> rustix::io::Result<bool> {
@@ -190,7 +226,7 @@ mod tests {
     fn a_stop_ends_the_wait_and_the_unfinished_line_is_delivered() {
         let ((context, batches), decoder) = (input_context(), decoder());
         let ((reader, mut writer), signal) = (io::pipe().unwrap(), StopSignal::new(&context.stop).unwrap());
-        let mut stream = Stream::new(reader.as_fd(), &decoder, &context);
+        let mut stream = Stream::new(reader.as_fd(), decoder.sink(&context));
         writer.write_all(b"{}\nhalf").unwrap();
         assert_eq!(stream.advance(Until::Stop(&signal)).unwrap(), Progress::Read(7));
         context.stop.request(0);
@@ -208,7 +244,7 @@ mod tests {
         let (mut file, signal) = (tempfile::tempfile().unwrap(), StopSignal::new(&context.stop).unwrap());
         write!(file, "{}\n{}\n{{}}\n", "x".repeat(LINE_LIMIT + 1), "[".repeat(513)).unwrap();
         file.rewind().unwrap();
-        let mut stream = Stream::new(file.as_fd(), &decoder, &context);
+        let mut stream = Stream::new(file.as_fd(), decoder.sink(&context));
         while stream.advance(Until::Stop(&signal)).unwrap() != Progress::Ended {}
 
         let batches: Vec<_> = batches.try_iter().map(|(batch, _)| batch).collect();

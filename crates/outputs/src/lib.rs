@@ -5,7 +5,7 @@ mod exit;
 mod file;
 mod null;
 mod stdout;
-mod write;
+pub mod write;
 
 use skidway_plugin::OutputPlugin;
 

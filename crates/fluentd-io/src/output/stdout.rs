@@ -1,0 +1,37 @@
+//! The `stdout` output.
+
+use skidway_fluentd_base::{BUFFER, Buffer, Destination, FORMAT, Formatter, INJECT, Inject, OutputPlugin, formatter};
+use skidway_options::Reported;
+use skidway_outputs::write;
+use skidway_plugin::{Build, Chunk, Output, SendError};
+
+use super::{Failures, entries, write_lines};
+
+pub const PLUGIN: OutputPlugin = OutputPlugin {
+    name: "stdout",
+    help: "Writes each record on a line of standard output, by default with its time and tag.",
+    options: &[FORMAT, INJECT, BUFFER],
+    build,
+};
+
+fn build(build: &mut Build<'_>) -> Result<Box<Destination>, Reported> {
+    let (formatter, inject) = (formatter(build, "@type stdout"), Inject::read(build, ""));
+    let mut buffer = if build.section.get("<buffer>").is_some() { Buffer::read(build, "")? } else { Buffer::default() };
+    buffer.batching.mixes_tags = true;
+    Ok(Destination::output(Box::new(Stdout { formatter: formatter?, text: Vec::new() }), buffer, inject?))
+}
+
+struct Stdout {
+    formatter: Box<dyn Formatter>,
+    text: Vec<u8>,
+}
+
+impl Output for Stdout {
+    fn send(&mut self, chunk: &Chunk<'_>) -> Result<(), SendError> {
+        let mut failures = Failures::default();
+        write_lines(&mut self.text, &mut *self.formatter, entries(chunk), &mut failures);
+        let written = write::to_stdout(&self.text);
+        write::reset(&mut self.text);
+        written.and(failures.into_result())
+    }
+}
