@@ -4,6 +4,7 @@
 //! (`pcre`). Subjects are bytes (`subject`), and every search is bounded (`search`).
 
 mod emit;
+mod matches;
 #[allow(unsafe_code)]
 mod pcre;
 mod search;
@@ -16,6 +17,7 @@ use std::fmt;
 use std::ops::Range;
 use std::sync::Arc;
 
+pub use matches::Matches;
 use pcre::{Mode, Program, UNSET};
 use search::Starts;
 use skidway_options::OptionValue;

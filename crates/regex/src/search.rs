@@ -31,24 +31,30 @@ const COSTLY_SLICE: Duration = Duration::from_micros(20);
 pub enum Starts {
     Anywhere,
     AtFirstByte,
+    /// At this offset or later.
+    From(usize),
 }
 
 #[inline]
 pub fn run(subject: Subject<'_>, starts: Starts, mut spans: Option<&mut Vec<Span>>) -> Result<bool, Exhausted> {
     let length = subject.len();
+    let first = if let Starts::From(first) = starts { first } else { 0 };
     let last_start = if starts == Starts::AtFirstByte { 0 } else { length };
     if length <= SHORT_SUBJECT {
         let steps = QUICK_STEPS >> length.max(16).ilog2();
-        if let Ok(found) = subject.search(0..=last_start, Limits { steps, stack: THREAD_STACK }, spans.as_deref_mut()) {
+        if let Ok(found) =
+            subject.search(first..=last_start, Limits { steps, stack: THREAD_STACK }, spans.as_deref_mut())
+        {
             return Ok(found);
         }
     }
-    run_in_slices(subject, if subject.is_anchored() { 0 } else { last_start }, spans)
+    run_in_slices(subject, first, if subject.is_anchored() { first } else { last_start }, spans)
 }
 
 #[cold]
 fn run_in_slices(
     subject: Subject<'_>,
+    first: usize,
     last_start: usize,
     mut spans: Option<&mut Vec<Span>>,
 ) -> Result<bool, Exhausted> {
@@ -56,7 +62,7 @@ fn run_in_slices(
     let steps = u32::try_from(STEPS.saturating_add(length.saturating_mul(STEPS_PER_BYTE))).unwrap_or(u32::MAX);
     let large_stack = THREAD_STACK.saturating_add(length.saturating_mul(STACK_PER_BYTE));
     let deadline = processor_time() + TIME + Duration::from_nanos(length as u64 * NANOS_PER_BYTE);
-    let (mut start, mut slice) = (0, SLICE);
+    let (mut start, mut slice) = (first, SLICE);
     while start <= last_start {
         let end = last_start.min(start + slice);
         let began = Instant::now();
