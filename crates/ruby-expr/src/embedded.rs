@@ -1,20 +1,33 @@
 //! `"#{...}"` in a config, evaluated once at load time.
 
-/// What the code between `#{` and `}` gave.
-#[derive(Clone, Debug, PartialEq, Eq)]
-pub enum Embedded {
-    /// Its value as text; nil is empty.
-    Text(String),
-    /// It called `use_default`.
-    Default,
-    /// It called `use_nil`.
-    Nil,
-}
+pub use skidway_ruby::Embedded;
+
+use skidway_record::Store;
+
+use crate::eval::{Machine, Memory};
+use crate::script::describe;
+use crate::syntax::{self, Pool, Scope};
+use crate::value::{Failure, Outcome, unsure};
 
 /// Evaluates `code`, which may use `hostname` and `worker_id`. An error is a whole message that names the code.
 pub fn evaluate_embedded(code: &str) -> Result<Embedded, String> {
-    let name = code.trim().strip_prefix("ENV[").and_then(|rest| rest.strip_suffix(']'));
-    let name = name.map(|name| name.trim_matches(['"', '\''])).filter(|name| !name.contains(['"', '\'']));
-    let name = name.ok_or_else(|| format!("cannot evaluate #{{{code}}}"))?;
-    Ok(Embedded::Text(std::env::var(name).unwrap_or_default()))
+    let shown = format!("#{{{code}}}");
+    match natively(code).map_err(|failure| *failure) {
+        Ok(text) => Ok(Embedded::Text(text)),
+        Err(Failure::UseDefault) => Ok(Embedded::Default),
+        Err(Failure::UseNil) => Ok(Embedded::Nil),
+        Err(Failure::Unsure(what)) => {
+            skidway_ruby::evaluate_embedded(code).map_err(|error| describe(&shown, &what, &error))
+        }
+        Err(failure) => Err(format!("`{shown}` failed: {failure}")),
+    }
+}
+
+fn natively(code: &str) -> Outcome<String> {
+    let (mut pool, mut store, mut memory) = (Pool::default(), Store::default(), Memory::default());
+    let tree = syntax::parse(code, Scope::Config, &mut pool).or_else(unsure)?;
+    let mut machine = Machine::new(&mut store, &mut memory, &pool, "");
+    let value = machine.run(&tree)?;
+    let text = machine.text_of(value)?;
+    Ok(String::from_utf8_lossy(store.text(text)).into_owned())
 }
