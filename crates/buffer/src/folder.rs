@@ -1,7 +1,7 @@
 use std::fs::{self, DirBuilder, File};
 use std::io::{self, ErrorKind};
 use std::os::unix::fs::{DirBuilderExt, FileExt, OpenOptionsExt};
-use std::path::{Path, PathBuf};
+use std::path::{self, PathBuf};
 
 /// The files of one log. Tests put a disk that fails and crashes behind it.
 pub trait Folder: Send {
@@ -27,11 +27,13 @@ pub struct DiskFolder {
     /// The file that was written last, which a sync must reach through the same descriptor to hear of errors.
     open: Option<(String, File)>,
     has_unsynced_names: bool,
+    has_synced_before: bool,
 }
 
 impl DiskFolder {
     pub fn new(path: PathBuf) -> DiskFolder {
-        DiskFolder { path, open: None, has_unsynced_names: false }
+        // An earlier run may have made a file and died before it synced the name.
+        DiskFolder { path, open: None, has_unsynced_names: true, has_synced_before: false }
     }
 
     fn file(&mut self, name: &str) -> io::Result<&File> {
@@ -40,25 +42,13 @@ impl DiskFolder {
             None => {
                 let path = self.path.join(name);
                 if !path.exists() {
-                    create_folder(&self.path)?;
+                    DirBuilder::new().recursive(true).mode(0o700).create(&self.path)?;
                     self.has_unsynced_names = true;
                 }
                 (name.to_owned(), File::options().create(true).truncate(false).write(true).mode(0o600).open(path)?)
             }
         };
         Ok(&self.open.insert(open).1)
-    }
-}
-
-/// Syncs the parent of each folder that it makes, or a power cut could take the folder and all that is synced in it.
-fn create_folder(path: &Path) -> io::Result<()> {
-    match path.parent() {
-        Some(parent) if !path.exists() => {
-            create_folder(parent)?;
-            DirBuilder::new().recursive(true).mode(0o700).create(path)?;
-            File::open(parent)?.sync_all()
-        }
-        _ => Ok(()),
     }
 }
 
@@ -70,6 +60,8 @@ impl Folder for DiskFolder {
                 .map(|entry| {
                     entry.and_then(|entry| Ok((entry.file_name().display().to_string(), entry.metadata()?.len())))
                 })
+                // Another process may delete a file meanwhile.
+                .filter(|file| !file.as_ref().is_err_and(|error| error.kind() == ErrorKind::NotFound))
                 .collect(),
         }
     }
@@ -91,6 +83,12 @@ impl Folder for DiskFolder {
         if self.has_unsynced_names {
             File::open(&self.path)?.sync_all()?;
             self.has_unsynced_names = false;
+        }
+        if !std::mem::replace(&mut self.has_synced_before, true) {
+            // A power cut could take a new folder and all that is synced in it. Those that can't be synced are not ours.
+            for folder in path::absolute(&self.path)?.ancestors().skip(1) {
+                let _ = File::open(folder).and_then(|folder| folder.sync_all());
+            }
         }
         Ok(())
     }

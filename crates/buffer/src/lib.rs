@@ -10,7 +10,7 @@ mod frame;
 mod segments;
 mod spool;
 
-pub use dead_letters::{DeadLetterStore, Letters};
+pub use dead_letters::{DeadLetterStore, Filed, Letters, Trail};
 pub use folder::{DiskFolder, Folder};
 pub use segments::{Position, Stretch};
 pub use spool::Spool;

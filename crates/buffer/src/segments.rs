@@ -62,7 +62,10 @@ impl SegmentLog {
             return Ok(());
         }
         let name = file_name(segment.start);
-        let found = self.folder.read(&name, 0, HEADER_LEN as usize)?;
+        let found = match self.folder.read(&name, 0, HEADER_LEN as usize) {
+            Err(error) if is_gone(&error) => return Ok(()),
+            found => found?,
+        };
         let version = u32::from_le_bytes(*found[MAGIC_LEN..].first_chunk().expect("the header has a version"));
         if version != VERSION && found == self.header(version) {
             return Err(io::Error::other(format!("{name} has format version {version}, which is of a later release")));
@@ -117,9 +120,9 @@ impl SegmentLog {
         Ok(())
     }
 
-    /// Decodes the frames in about `size` bytes from `from` on, which lie in one segment. It always gets further,
-    /// unless `from` is the end.
-    pub fn read<T>(&self, from: Position, size: usize, decode: impl Fn(&[u8]) -> Option<T>) -> io::Result<Stretch<T>> {
+    /// Decodes the frames in about `size` bytes from `from` on, which lie in one segment, each given its place and
+    /// payload. It always gets further, unless `from` is the end.
+    pub fn read<T>(&self, from: Position, size: usize, decode: impl Decode<T>) -> io::Result<Stretch<T>> {
         let Some((&start, &end)) = self.segments.iter().find(|&(_, &end)| end > from) else {
             return Ok(Stretch { items: Vec::new(), next: self.end, damaged: 0 });
         };
@@ -128,10 +131,7 @@ impl SegmentLog {
         let mut stretch = Stretch { items: Vec::new(), next: from, damaged: 0 };
         while stretch.next < end && stretch.next - from < size as u64 {
             let (len, item) = match window.frame(stretch.next, &decode) {
-                // Someone has deleted the file or cut it short.
-                Err(error) if matches!(error.kind(), ErrorKind::NotFound | ErrorKind::UnexpectedEof) => {
-                    (end - stretch.next, None)
-                }
+                Err(error) if is_gone(&error) => (end - stretch.next, None),
                 found => found?,
             };
             stretch.next += len;
@@ -152,6 +152,54 @@ impl SegmentLog {
     }
 }
 
+/// For a process other than the one that appends, which never returns to a frame, nor to any segment but the last.
+impl SegmentLog {
+    /// Overwrites the payloads of these frames with zeros, and syncs that.
+    pub fn blank(&mut self, frames: &[Range<Position>]) -> io::Result<()> {
+        for (&start, &end) in &self.segments {
+            let mut is_changed = false;
+            for frame in frames.iter().filter(|frame| (start..end).contains(&frame.start)) {
+                let (mut bytes, len) = (Vec::new(), (frame.end - frame.start) as usize);
+                frame::append(&mut bytes, frame.start, |out| out.resize(len, 0));
+                self.folder.write(&file_name(start), frame.start - start, &bytes)?;
+                is_changed = true;
+            }
+            if is_changed {
+                self.folder.sync(&file_name(start))?;
+            }
+        }
+        Ok(())
+    }
+
+    /// All segments but the last.
+    pub fn closed_segments(&self) -> Vec<Range<Position>> {
+        self.segments.iter().rev().skip(1).map(|(&start, &end)| start..end).collect()
+    }
+
+    pub fn remove_segment(&mut self, start: Position) -> io::Result<()> {
+        self.segments.remove(&start);
+        self.folder.remove(&file_name(start))
+    }
+
+    /// Catches up with the segments that another process has removed.
+    pub fn forget_removed(&mut self) -> io::Result<()> {
+        let files = self.folder.list()?;
+        self.segments.retain(|&start, _| files.iter().any(|(name, _)| *name == file_name(start)));
+        self.active.take_if(|active| !self.segments.contains_key(active));
+        Ok(())
+    }
+}
+
+/// Makes an item of a frame, given its place and its payload; `None` counts as damage.
+pub trait Decode<T>: Fn(Range<Position>, &[u8]) -> Option<T> {}
+
+impl<T, F: Fn(Range<Position>, &[u8]) -> Option<T>> Decode<T> for F {}
+
+/// Whether someone has deleted the file or cut it short.
+pub fn is_gone(error: &io::Error) -> bool {
+    matches!(error.kind(), ErrorKind::NotFound | ErrorKind::UnexpectedEof)
+}
+
 fn file_name(start: Position) -> String {
     format!("{start:020}{SUFFIX}")
 }
@@ -168,13 +216,13 @@ struct Window<'a> {
 
 impl Window<'_> {
     /// The frame at `position` and its length; or, if there is none, how far it is to where one may be.
-    fn frame<T>(&mut self, position: Position, decode: impl Fn(&[u8]) -> Option<T>) -> io::Result<(u64, Option<T>)> {
+    fn frame<T>(&mut self, position: Position, decode: impl Decode<T>) -> io::Result<(u64, Option<T>)> {
         let room = self.end - position;
         if let Some(len) =
             frame::claimed_len(self.bytes(position, frame::HEADER_LEN)?).filter(|&len| len as u64 <= room)
             && let Some(payload) = frame::payload(&self.bytes(position, len)?[..len], position)
         {
-            return Ok((len as u64, decode(payload)));
+            return Ok((len as u64, decode(position..position + len as u64, payload)));
         }
         let rest = &self.bytes(position, frame::HEADER_LEN)?[1..];
         Ok((1 + memchr::memchr(frame::MARKER[0], rest).unwrap_or(rest.len()) as u64, None))
@@ -213,7 +261,7 @@ mod tests {
     fn read_all(log: &SegmentLog) -> (Vec<u8>, u64) {
         let (mut numbers, mut damaged, mut at) = (Vec::new(), 0, 0);
         while at < log.end() {
-            let stretch = log.read(at, 250, |payload| Some(payload[0])).unwrap();
+            let stretch = log.read(at, 250, |_, payload: &[u8]| Some(payload[0])).unwrap();
             numbers.extend(stretch.items);
             damaged += stretch.damaged;
             at = stretch.next;

@@ -7,7 +7,7 @@ use percent_encoding::{AsciiSet, NON_ALPHANUMERIC, percent_decode_str, utf8_perc
 use skidway_record::Batch;
 
 use crate::codec::{self, Decoder};
-use crate::segments::SegmentLog;
+use crate::segments::{SegmentLog, is_gone};
 use crate::{Folder, Position, Stretch, frame};
 
 const MAGIC: [u8; 8] = *b"SKIDWAYB";
@@ -20,6 +20,8 @@ const FRAME_SIZE: usize = 64 << 10;
 pub struct Spool {
     log: SegmentLog,
     progress: Position,
+    /// Whether the progress file is torn, and may turn back into an older note at a power cut.
+    has_torn_note: bool,
 }
 
 impl Spool {
@@ -45,13 +47,17 @@ impl Spool {
 
     /// Writes nothing.
     pub fn open(folder: Box<dyn Folder>, segment_size: u64) -> io::Result<Spool> {
-        let progress = match folder.read(PROGRESS_FILE, 0, PROGRESS_LEN) {
-            Err(error) if matches!(error.kind(), ErrorKind::NotFound | ErrorKind::UnexpectedEof) => None,
-            bytes => decode_progress(&bytes?),
+        let (progress, has_note) = match folder.read(PROGRESS_FILE, 0, PROGRESS_LEN) {
+            Err(error) if is_gone(&error) => (None, error.kind() != ErrorKind::NotFound),
+            bytes => (decode_progress(&bytes?), true),
         };
         let mut log = SegmentLog::open(folder, MAGIC, segment_size)?;
         log.start_after(progress.unwrap_or(0));
-        Ok(Spool { progress: progress.unwrap_or(0).max(log.start()), log })
+        Ok(Spool {
+            progress: progress.unwrap_or(0).max(log.start()),
+            log,
+            has_torn_note: has_note && progress.is_none(),
+        })
     }
 
     /// All before this is delivered.
@@ -70,6 +76,11 @@ impl Spool {
 
     /// Stores the batches with one write and one sync: all or none. Tells where the frames of `second` begin.
     pub fn append(&mut self, first: &[Arc<Batch>], second: &[Arc<Batch>]) -> io::Result<Position> {
+        // Without a note, positions may have started again, and the older one would mark new records as delivered.
+        if self.has_torn_note {
+            self.log.folder.remove(PROGRESS_FILE)?;
+            self.has_torn_note = false;
+        }
         let mut between = 0;
         self.log.append(|out, base| {
             first.iter().for_each(|batch| append_frames(out, base, batch));
@@ -81,7 +92,7 @@ impl Spool {
 
     /// The batches in about `size` bytes from `from` on.
     pub fn read(&self, from: Position, size: usize) -> io::Result<Stretch<Batch>> {
-        self.log.read(from, size, |payload| Decoder::new(payload.to_vec()).batch())
+        self.log.read(from, size, |_, payload: &[u8]| Decoder::new(payload.to_vec()).batch())
     }
 
     /// Notes that all before `position` is delivered, and frees its room. The note isn't synced: losing it causes

@@ -5,7 +5,7 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use parking_lot::{Condvar, Mutex, MutexGuard};
-use skidway_buffer::{DeadLetterStore, Letters};
+use skidway_buffer::{DeadLetterStore, Letters, Trail};
 use skidway_plugin::{Ack, Context, Level, Log, Result, StateFolder};
 use skidway_record::{Batch, Time};
 
@@ -13,6 +13,8 @@ use crate::units::{bytes, records};
 
 /// How much may wait for the disk.
 const MAX_WAITING_SIZE: usize = 4 << 20;
+/// How many tokens may wait for a disk that fails. Each holds a whole chunk in its queue.
+const MAX_WAITING_TOKENS: usize = 16;
 const DISK_PAUSE: Duration = Duration::from_secs(1);
 
 pub(crate) struct DeadLetters {
@@ -27,8 +29,15 @@ struct State {
     waiting_size: usize,
     disk_is_failing: bool,
     is_closing: bool,
-    stored: usize,
-    lost: usize,
+    tally: Tally,
+}
+
+/// The records that became dead letters in a run.
+#[derive(Clone, Copy, Default)]
+pub(crate) struct Tally {
+    pub stored: usize,
+    /// Those that could not be written.
+    pub lost: usize,
 }
 
 impl DeadLetters {
@@ -37,26 +46,33 @@ impl DeadLetters {
     }
 
     /// Takes the rejected records out of the batch. A share of the token stays with them until they are synced.
-    pub fn set_aside(&self, stage: &Log, batch: &mut Batch, ack: &Ack) {
+    pub fn set_aside(&self, stage: &Log, trail: Trail, batch: &mut Batch, ack: &Ack) {
         let Some(first) = batch.rejected.first() else { return };
         let (count, tag, reason) = (records(batch.rejected.len()), &batch.tag, &first.reason);
         stage.sparingly(Level::Error, format_args!("set aside {count} with the tag {tag}: {reason}"));
 
-        let mut letters =
-            Letters { when: Time::now(), stage: stage.name().into(), batch: batch.sibling(), reasons: Vec::new() };
+        let mut letters = Letters {
+            when: Time::now(),
+            stage: stage.name().into(),
+            trail,
+            batch: batch.sibling(),
+            reasons: Vec::new(),
+        };
         for rejected in take(&mut batch.rejected) {
             letters.batch.import(&batch.store, rejected.record);
             letters.reasons.push(rejected.reason);
         }
         let mut state = self.state.lock();
         self.changed.wait_while(&mut state, |state| state.waiting_size > MAX_WAITING_SIZE && !state.disk_is_failing);
+        // Dead letters never hold up good records. A share that isn't passed on fails, so the source keeps them.
+        let mut share = ack.share();
         if state.waiting_size > MAX_WAITING_SIZE {
-            // Dead letters never hold up good records.
-            state.lost += letters.reasons.len();
-            self.log.sparingly(Level::Error, format_args!("lost {count}, as the dead letters can't be written"));
+            state.tally.lost += letters.reasons.len();
+            self.log.sparingly(Level::Error, format_args!("can't keep {count}: the dead letters can't be written"));
         } else {
+            let can_wait = !state.disk_is_failing || state.waiting.len() < MAX_WAITING_TOKENS;
             state.waiting_size += size_of(&letters);
-            state.waiting.push((letters, ack.share()));
+            state.waiting.push((letters, if can_wait { take(&mut share) } else { Ack::none() }));
             self.changed.notify_all();
         }
     }
@@ -71,7 +87,7 @@ impl DeadLetters {
         self.changed.notify_all();
     }
 
-    pub fn run(&self, folder: &StateFolder) {
+    pub fn run(&self, folder: &StateFolder) -> Tally {
         let mut writer = Writer { folder, log: &self.log, store: None };
         let mut state = self.state.lock();
         loop {
@@ -83,32 +99,33 @@ impl DeadLetters {
             self.changed.notify_all();
             match written {
                 Ok(is_kept) => {
-                    *if is_kept { &mut state.stored } else { &mut state.lost } += count;
+                    *if is_kept { &mut state.tally.stored } else { &mut state.tally.lost } += count;
                     state.waiting_size -= group.iter().map(|(letters, _)| size_of(letters)).sum::<usize>();
                     MutexGuard::unlocked(&mut state, || group.into_iter().for_each(|(_, ack)| ack.settle()));
                 }
                 Err(error) => {
                     self.log.sparingly(Level::Error, format_args!("{error:#}"));
-                    state.lost += if is_last { count } else { 0 };
+                    state.tally.lost += if is_last { count } else { 0 };
                     state.waiting.splice(..0, group);
                     self.changed.wait_while_for(&mut state, |state| !state.is_closing, DISK_PAUSE);
                 }
             }
             if is_last {
-                return self.report(&state, folder);
+                self.report(state.tally, folder);
+                return state.tally;
             }
         }
     }
 
-    fn report(&self, state: &State, folder: &StateFolder) {
-        if state.stored > 0
+    fn report(&self, Tally { stored, lost }: Tally, folder: &StateFolder) {
+        if stored > 0
             && let Some(folder) = folder.existing()
         {
             let path = DeadLetterStore::path(&folder);
-            self.log.error(format_args!("dead letters of this run: {}, in {}", records(state.stored), path.display()));
+            self.log.error(format_args!("dead letters of this run: {}, in {}", records(stored), path.display()));
         }
-        if state.lost > 0 {
-            self.log.error(format_args!("dead letters of this run that could not be kept: {}", records(state.lost)));
+        if lost > 0 {
+            self.log.error(format_args!("dead letters of this run that could not be kept: {}", records(lost)));
         }
     }
 }

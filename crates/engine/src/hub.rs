@@ -3,14 +3,15 @@
 use std::sync::Arc;
 use std::time::{Duration, Instant};
 
-use parking_lot::{Condvar, Mutex};
+use parking_lot::{Condvar, Mutex, MutexGuard};
+use skidway_buffer::Trail;
 use skidway_plugin::{Ack, Intake, Log, Release};
 use skidway_record::Batch;
 
 use crate::dead_letters::DeadLetters;
 use crate::delivery::{self, Outlet, Parcel, Room};
 use crate::progress::Progress;
-use crate::routing::{Exits, Router};
+use crate::routing::{Entrance, Exits, Router};
 
 /// What all queues together may hold in memory.
 const MEMORY_BUDGET: usize = 64 << 20;
@@ -29,6 +30,8 @@ struct Routing {
     router: Router,
     /// When the timer wakes next.
     alarm: Option<Instant>,
+    /// Once set, filters hold nothing back.
+    is_ending: bool,
     is_closed: bool,
 }
 
@@ -44,7 +47,7 @@ pub(crate) struct Door {
 
 impl Hub {
     pub fn new(router: Router, outlets: Vec<Arc<Outlet>>, dead_letters: Arc<DeadLetters>, flush: Duration) -> Hub {
-        let routing = Mutex::new(Routing { router, alarm: None, is_closed: false });
+        let routing = Mutex::new(Routing { router, alarm: None, is_ending: false, is_closed: false });
         Hub { routing, deadline_moved: Condvar::new(), outlets, dead_letters, flush }
     }
 
@@ -61,12 +64,23 @@ impl Hub {
         }
     }
 
-    /// Releases all that filters hold, and closes them. What an input emits later is not acknowledged.
-    pub fn close(&self) {
+    /// Releases all that filters hold. They stay open for what the outputs may yet refuse.
+    pub fn empty_filters(&self) {
+        let mut routing = self.routing.lock();
+        routing.is_ending = true;
+        self.release_all(&mut routing.router);
+    }
+
+    fn release_all(&self, router: &mut Router) {
         // Each round takes records one retagging further, and a cycle of rules must not keep the run from ending.
         const MAX_ROUNDS: usize = 16;
+        let _ = (0..MAX_ROUNDS).all(|_| router.release(Release::All, &mut self.dispatch(false)));
+    }
+
+    /// Empties the filters, and closes them. What is emitted later is not acknowledged.
+    pub fn close(&self) {
         let mut routing = self.routing.lock();
-        let _ = (0..MAX_ROUNDS).all(|_| routing.router.release(Release::All, &mut self.dispatch(false)));
+        self.release_all(&mut routing.router);
         routing.router.close();
         routing.is_closed = true;
         self.deadline_moved.notify_one();
@@ -77,11 +91,44 @@ impl Hub {
         let mut routing = self.routing.lock();
         if routing.is_closed {
             // The outputs that could take them may have ended.
-            self.dead_letters.set_aside(&self.outlets[output].log, &mut batch, &ack);
+            self.dead_letters.set_aside(&self.outlets[output].log, Trail::default(), &mut batch, &ack);
             return ack.settle();
         }
-        routing.router.route_refused(output, batch, ack, &mut self.dispatch(false));
+        let mut dispatch = self.dispatch(false);
+        routing.router.route_refused(output, batch, ack, &mut dispatch);
+        if routing.is_ending {
+            self.release_all(&mut routing.router);
+        }
+        // Only outputs that carry no failures wait, and only for those that do, so none waits for itself.
+        if routing.router.has_carried_failures(output) {
+            dispatch.fed.clear();
+        }
+        self.leave(routing, dispatch, self.room(false));
+    }
+
+    /// Takes in records of an earlier run, which lose nothing by waiting. An error says why they have no way on.
+    pub fn resume(&self, entrance: Entrance<'_>, batch: Batch, ack: Ack) -> Result<(), String> {
+        let mut routing = self.routing.lock();
+        if routing.is_closed {
+            return Err("the run is ending".into());
+        }
+        let mut dispatch = self.dispatch(false);
+        routing.router.resume(entrance, batch, ack, &mut dispatch)?;
+        self.leave(routing, dispatch, self.room(true));
+        Ok(())
+    }
+
+    /// Lets go of the router, and waits for room in the queues that were fed.
+    fn leave(&self, routing: MutexGuard<'_, Routing>, dispatch: Dispatch<'_>, room: Room) {
         self.note_deadline(&routing);
+        drop(routing);
+        dispatch.fed.into_iter().for_each(|output| self.outlets[output].wait_for_room(room));
+    }
+
+    fn room(&self, can_wait: bool) -> Room {
+        let outputs = self.outlets.len().max(1);
+        // Half of an output's share is for the loads that are under way.
+        Room { size: MEMORY_BUDGET / outputs / 2, can_wait, has_other_outputs: outputs > 1 }
     }
 
     fn note_deadline(&self, routing: &Routing) {
@@ -97,11 +144,8 @@ impl Hub {
 
 impl Door {
     fn room(&self, ack: &Ack) -> Room {
-        let outputs = self.hub.outlets.len().max(1);
-        let can_wait = self.ends_run || ack.is_heard() && !ack.is_awaited();
-        // Half of an output's share is for the loads that are under way.
-        let share = (MEMORY_BUDGET / outputs / 2).min(self.memory_limit.unwrap_or(usize::MAX));
-        Room { size: share, can_wait, has_other_outputs: outputs > 1 }
+        let room = self.hub.room(self.ends_run || ack.is_heard() && !ack.is_awaited());
+        Room { size: room.size.min(self.memory_limit.unwrap_or(usize::MAX)), ..room }
     }
 }
 
@@ -115,11 +159,11 @@ impl Intake for Door {
         }
         let mut dispatch = self.hub.dispatch(self.durable);
         routing.router.route(batch, ack, &mut dispatch);
-        self.hub.note_deadline(&routing);
-        drop(routing);
         // An output that emits could be waiting for itself.
-        let fed = dispatch.fed.into_iter().filter(|_| !delivery::is_worker_thread());
-        fed.for_each(|output| self.hub.outlets[output].wait_for_room(room));
+        if delivery::is_worker_thread() {
+            dispatch.fed.clear();
+        }
+        self.hub.leave(routing, dispatch, room);
     }
 
     fn progress(&self, done: u64, total: Option<u64>) {
@@ -151,7 +195,7 @@ impl Exits for Dispatch<'_> {
         }
     }
 
-    fn set_aside(&mut self, stage: &Log, batch: &mut Batch, ack: &Ack) {
-        self.hub.dead_letters.set_aside(stage, batch, ack);
+    fn set_aside(&mut self, stage: &Log, trail: Trail, batch: &mut Batch, ack: &Ack) {
+        self.hub.dead_letters.set_aside(stage, trail, batch, ack);
     }
 }

@@ -9,13 +9,15 @@ use skidway_plugin::{Batching, Context, Input, InputContext, Log, Output, Result
 use crate::dead_letters::DeadLetters;
 use crate::delivery::{DiskBudget, Keeper, Outlet, Worker, set_orphans_aside};
 use crate::hub::{Door, Hub};
+use crate::leftovers::Importer;
 use crate::progress::Progress;
+use crate::replay::Replayer;
 use crate::routing::{NO_INPUT, Router};
 use crate::threads::{Event, spawn, spawn_watched};
-use crate::{OutputNode, Pipeline, RetryLimit, Service};
+use crate::{OutputNode, Pipeline, Replay, RetryLimit, Service};
 
 /// What the backlogs of all outputs may take on disk, but for those with a limit of their own.
-const DISK_BUDGET: u64 = 2 << 30;
+pub(crate) const DISK_BUDGET: u64 = if cfg!(test) { 4 << 20 } else { 2 << 30 };
 /// A chunk is gathered in memory.
 const MAX_CHUNK_SIZE: usize = 16 << 20;
 
@@ -28,6 +30,7 @@ pub(crate) struct Launched {
     pub outputs: Vec<RunningOutput>,
     pub running_inputs: usize,
     pub running_batch_inputs: usize,
+    pub is_replay: bool,
 }
 
 pub(crate) struct RunningOutput {
@@ -44,8 +47,8 @@ struct StartedOutput {
 }
 
 /// No record flows before every plugin has started.
-pub(crate) fn launch(pipeline: Pipeline, events: &Sender<Event>) -> Result<Launched> {
-    let Pipeline { service, mut inputs, labels, outputs } = pipeline;
+pub(crate) fn launch(pipeline: Pipeline, replay: Option<Replay>, events: &Sender<Event>) -> Result<Launched> {
+    let Pipeline { mut service, mut inputs, labels, outputs } = pipeline;
     let mut router = Router::default();
     for node in &mut inputs {
         router.add_input(node.log.clone(), take(&mut node.processors), node.label.take(), take(&mut node.routes));
@@ -53,9 +56,13 @@ pub(crate) fn launch(pipeline: Pipeline, events: &Sender<Event>) -> Result<Launc
     labels.into_iter().for_each(|(name, rules)| router.add_label(name, rules));
     let names: Vec<_> = outputs.iter().map(|node| node.name.clone()).collect();
     let budget = DiskBudget::new(DISK_BUDGET);
-    let started = outputs.into_iter().map(|node| start_output(node, &mut router, &service, budget.clone()));
+    let started = outputs.into_iter().map(|node| start_output(node, &mut router, &service, budget.clone(), events));
     let started = started.collect::<Result<Vec<_>>>()?;
     router.start()?;
+    let is_replay = replay.is_some();
+    if is_replay {
+        inputs.clear();
+    }
     inputs.iter_mut().try_for_each(|node| node.input.start().context(node.log.name().to_owned()))?;
     if let Some(state) = service.state.existing() {
         set_orphans_aside(&state, &names, &service.log)?;
@@ -63,12 +70,10 @@ pub(crate) fn launch(pipeline: Pipeline, events: &Sender<Event>) -> Result<Launc
 
     let dead_letters = DeadLetters::new(service.log.clone());
     let (writer, folder) = (dead_letters.clone(), service.state.clone());
-    spawn_watched("dead letters", events, move || {
-        writer.run(&folder);
-        Event::DeadLettersClosed
-    })?;
+    spawn_watched("dead letters", events, move || Event::DeadLettersClosed(writer.run(&folder)))?;
     let outlets = started.iter().map(|output| output.keeper.outlet()).collect();
     let hub = Arc::new(Hub::new(router, outlets, dead_letters.clone(), service.flush));
+    let of_earlier_runs = resuming_input(replay, &mut service, &hub, inputs.iter().any(|node| node.input.ends_run()))?;
     let running = started.into_iter().enumerate().map(|(index, output)| output.run(index, &service, &hub, events));
     let outputs = running.collect::<Result<Vec<_>>>()?;
     let timer = hub.clone();
@@ -84,14 +89,32 @@ pub(crate) fn launch(pipeline: Pipeline, events: &Sender<Event>) -> Result<Launc
         progress: progress.clone(),
     };
     service.emitter.connect(Arc::new(door(NO_INPUT)));
-    let (running_inputs, running_batch_inputs) =
-        (inputs.len(), inputs.iter().filter(|node| node.input.ends_run()).count());
+    let all = || inputs.iter().map(|node| &node.input).chain(&of_earlier_runs);
+    let (running_inputs, running_batch_inputs) = (all().count(), all().filter(|input| input.ends_run()).count());
+    if let Some(input) = of_earlier_runs {
+        let context = InputContext { intake: Arc::new(door(NO_INPUT)), stop: service.stop.clone() };
+        run_input(input, service.log.clone(), context, events)?;
+    }
     for (source, node) in (0..).zip(inputs) {
         let (memory_limit, durable, ends_run) = (node.memory_limit, node.durable, node.input.ends_run());
         let intake = Arc::new(Door { memory_limit, durable, ends_run, ..door(source) });
         run_input(node.input, node.log, InputContext { intake, stop: service.stop.clone() }, events)?;
     }
-    Ok(Launched { service, hub, dead_letters, progress, outputs, running_inputs, running_batch_inputs })
+    Ok(Launched { service, hub, dead_letters, progress, outputs, running_inputs, running_batch_inputs, is_replay })
+}
+
+/// The source of the records that an earlier run has left outside the disk buffer, if there is one.
+fn resuming_input(
+    replay: Option<Replay>,
+    service: &mut Service,
+    hub: &Arc<Hub>,
+    is_batch_run: bool,
+) -> Result<Option<Box<dyn Input>>> {
+    let (hub, log) = (hub.clone(), service.log.clone());
+    Ok(match replay {
+        Some(replay) => Some(Box::new(Replayer::open(replay, &service.state, hub, log)?)),
+        None => Importer::find(take(&mut service.leftovers), hub, log, is_batch_run).map(|found| Box::new(found) as _),
+    })
 }
 
 fn start_output(
@@ -99,8 +122,9 @@ fn start_output(
     router: &mut Router,
     service: &Service,
     budget: Arc<DiskBudget>,
+    events: &Sender<Event>,
 ) -> Result<StartedOutput> {
-    router.add_output(node.log.clone(), node.processors, node.secondary);
+    router.add_output(node.name.clone(), node.log.clone(), node.processors, node.secondary);
     let mut instances: Vec<_> = (1..node.workers).map_while(|_| node.output.worker()).collect();
     instances.insert(0, node.output);
     instances.iter_mut().try_for_each(|instance| instance.start()).context(node.log.name().to_owned())?;
@@ -110,7 +134,8 @@ fn start_output(
         max_records: wanted.max_records.max(1),
         ..wanted
     };
-    let keeper = Keeper::open(&node.name, batching, node.log, service.state.clone(), node.disk_limit, budget)?;
+    let (state, events) = (service.state.clone(), events.clone());
+    let keeper = Keeper::open(&node.name, batching, node.log, state, node.disk_limit, budget, events)?;
     Ok(StartedOutput { keeper, instances, retry: node.retry })
 }
 

@@ -7,15 +7,18 @@ mod dead_letters;
 mod delivery;
 mod hub;
 mod launch;
+mod leftovers;
 mod pipeline;
 mod progress;
+mod replay;
 mod routing;
 mod supervisor;
 mod threads;
-mod units;
+pub mod units;
 
 pub use pipeline::{
     Action, InputNode, OutputNode, Pipeline, Processor, RetryLimit, Route, RouteCondition, Rule, Service, TagMatcher,
     Target,
 };
-pub use supervisor::run;
+pub use replay::{Choice, Replay};
+pub use supervisor::{replay, run};

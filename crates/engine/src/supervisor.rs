@@ -5,10 +5,11 @@ use std::time::{Duration, Instant};
 
 use skidway_plugin::{Input, Log, Result};
 
-use crate::Pipeline;
 use crate::delivery::Phase;
-use crate::launch::{Launched, launch};
+use crate::hub::Hub;
+use crate::launch::{Launched, RunningOutput, launch};
 use crate::threads::{Event, handle_signals, spawn_watched};
+use crate::{Pipeline, Replay};
 
 /// How often a run that is finite or ending looks at its outputs.
 const TICK: Duration = Duration::from_millis(100);
@@ -21,12 +22,21 @@ const DISK_PATIENCE: Duration = Duration::from_secs(10);
 
 /// Runs the pipeline until its batch inputs end, a plugin or a signal stops it, and returns the exit status.
 pub fn run(pipeline: Pipeline) -> u8 {
+    run_with(pipeline, None)
+}
+
+/// Runs the pipeline with dead letters in place of its inputs. The exit status is 0 if all of those were delivered.
+pub fn replay(pipeline: Pipeline, replay: Replay) -> u8 {
+    run_with(pipeline, Some(replay))
+}
+
+fn run_with(pipeline: Pipeline, replay: Option<Replay>) -> u8 {
     let (stop, log) = (pipeline.service.stop.clone(), pipeline.service.log.clone());
     let (sender, events) = channel();
     let waker = sender.clone();
     stop.on_request(move || _ = waker.send(Event::StopRequested));
     let result = handle_signals(stop.clone(), sender.clone(), log.clone())
-        .and_then(|()| launch(pipeline, &sender))
+        .and_then(|()| launch(pipeline, replay, &sender))
         .and_then(|launched| Supervisor::new(launched, events).supervise(&sender));
     if let Err(error) = result {
         log.error(format_args!("{error:#}"));
@@ -45,7 +55,7 @@ struct Supervisor {
     /// When to stop waiting for inputs and outputs.
     deadline: Option<Instant>,
     ended_inputs: Vec<(Box<dyn Input>, Log)>,
-    filters_are_closed: bool,
+    filters_are_done: bool,
     is_saving: bool,
     dead_letters_are_closed: bool,
 }
@@ -60,7 +70,7 @@ impl Supervisor {
             input_is_complete: false,
             deadline: None,
             ended_inputs: Vec::new(),
-            filters_are_closed: false,
+            filters_are_done: false,
             is_saving: false,
             dead_letters_are_closed: false,
         }
@@ -75,23 +85,38 @@ impl Supervisor {
         self.enter(Phase::Hurrying);
         self.wait_until(|this| this.run.running_inputs == 0);
 
-        // On a thread, as a filter may be stuck, and the run must end all the same.
-        let hub = self.run.hub.clone();
-        spawn_watched("closing", sender, move || {
-            hub.close();
-            Event::FiltersClosed
-        })?;
-        self.deadline = self.deadline.map(|deadline| deadline.max(Instant::now() + TICK));
-        self.wait_until(|this| this.filters_are_closed);
-        if !self.filters_are_closed {
+        // The filters close last, as what an output refuses may yet pass them on its way to another.
+        let is_emptied = self.with_filters(Hub::empty_filters, sender)?;
+        self.wait_until(|this| this.outputs_are_done(|output| !output.outlet.has_records_to_send()));
+        if !(is_emptied && self.with_filters(Hub::close, sender)?) {
             self.run.service.log.error("a filter is stuck, and the run ends without it");
             self.run.service.stop.set_status(1);
         }
-        self.enter(Phase::Closing);
-        self.wait_until(Supervisor::outputs_are_done);
+        for output in &self.run.outputs {
+            // Closing would bring on another try, whose answer nobody would wait for.
+            output.outlet.enter(if self.has_given_up(output) { Phase::Keeping } else { Phase::Closing });
+        }
+        self.wait_a_moment_at_least();
+        self.wait_until(|this| this.outputs_are_done(|output| output.workers == 0));
 
         self.save();
         Ok(())
+    }
+
+    /// Does the work on a thread, as a filter may be stuck and the run must end all the same. Tells whether it got done.
+    fn with_filters(&mut self, work: fn(&Hub), sender: &Sender<Event>) -> Result<bool> {
+        let hub = self.run.hub.clone();
+        spawn_watched("closing", sender, move || {
+            work(&hub);
+            Event::FiltersDone
+        })?;
+        self.wait_a_moment_at_least();
+        self.wait_until(|this| this.filters_are_done);
+        Ok(std::mem::take(&mut self.filters_are_done))
+    }
+
+    fn wait_a_moment_at_least(&mut self) {
+        self.deadline = self.deadline.map(|deadline| deadline.max(Instant::now() + TICK));
     }
 
     /// Takes to disk what is left, and lets the inputs note what is safe.
@@ -112,10 +137,13 @@ impl Supervisor {
         }
     }
 
+    fn outputs_are_done(&self, is_done: fn(&RunningOutput) -> bool) -> bool {
+        self.run.outputs.iter().all(|output| is_done(output) || self.has_given_up(output))
+    }
+
     /// After a signal, an output that has had its last try and failed is done, if the disk has taken its records.
-    fn outputs_are_done(&self) -> bool {
-        let gives_up = !self.input_is_complete;
-        self.run.outputs.iter().all(|output| output.workers == 0 || gives_up && output.outlet.has_failed_safely())
+    fn has_given_up(&self, output: &RunningOutput) -> bool {
+        !self.input_is_complete && output.outlet.has_failed_safely()
     }
 
     fn enter(&self, phase: Phase) {
@@ -140,7 +168,7 @@ impl Supervisor {
 
     fn handle(&mut self, event: Event) {
         match event {
-            Event::StopRequested => {}
+            Event::StopRequested | Event::Drained => {}
             Event::Signalled { again } => {
                 let grace = if again { Some(SAVING_TIME) } else { self.grace };
                 let deadline = grace.map(|grace| Instant::now() + grace - SAVING_TIME);
@@ -158,13 +186,16 @@ impl Supervisor {
                 }
                 self.ended_inputs.push((input, log));
             }
-            Event::FiltersClosed => self.filters_are_closed = true,
+            Event::FiltersDone => self.filters_are_done = true,
             Event::WorkerEnded { output } => self.run.outputs[output].workers -= 1,
             Event::KeeperEnded { output, lost_records } => {
                 self.run.outputs[output].has_keeper = false;
                 self.run.service.stop.set_status(lost_records.into());
             }
-            Event::DeadLettersClosed => self.dead_letters_are_closed = true,
+            Event::DeadLettersClosed(tally) => {
+                self.dead_letters_are_closed = true;
+                self.run.service.stop.set_status((tally.lost > 0 || self.run.is_replay && tally.stored > 0).into());
+            }
         }
     }
 
@@ -176,12 +207,13 @@ impl Supervisor {
     }
 
     /// A batch run gives up when an output is failing and nothing has got further for the length of `grace`. One
-    /// that is only slow, like a pager, is waited for.
+    /// that is only slow, like a pager, is waited for, and so is input that may yet come while the disk takes it.
     fn watch_batch_run(&mut self) {
         self.run.progress.show();
         let outlets = || self.run.outputs.iter().map(|output| &output.outlet);
         let idle_time = outlets().map(|outlet| outlet.progressed_at().elapsed()).min().unwrap_or_default();
-        let is_failing = outlets().any(|outlet| outlet.is_failing()) || self.run.dead_letters.disk_is_failing();
+        let is_failing = outlets().any(|outlet| outlet.is_stuck() || self.input_is_complete && outlet.is_failing())
+            || self.run.dead_letters.disk_is_failing();
         if is_failing && self.grace.is_some_and(|grace| idle_time > grace) {
             self.run.progress.clear();
             self.run.service.log.error(format_args!("giving up: nothing was delivered for {} s", idle_time.as_secs()));

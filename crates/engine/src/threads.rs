@@ -6,6 +6,8 @@ use std::thread;
 
 use skidway_plugin::{Context, Input, Log, Result, Stop};
 
+use crate::dead_letters::Tally;
+
 /// Records may nest deeply, and walking them recurses. Pages that are never touched cost nothing.
 const STACK_SIZE: usize = 16 << 20;
 
@@ -20,7 +22,9 @@ pub(crate) enum Event {
         log: Log,
         result: Result<()>,
     },
-    FiltersClosed,
+    FiltersDone,
+    /// A queue has run empty while the run is ending.
+    Drained,
     WorkerEnded {
         output: usize,
     },
@@ -28,7 +32,7 @@ pub(crate) enum Event {
         output: usize,
         lost_records: bool,
     },
-    DeadLettersClosed,
+    DeadLettersClosed(Tally),
 }
 
 /// Runs `work` on a new thread. A panic there ends the process, which otherwise would wait for it for ever.

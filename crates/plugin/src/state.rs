@@ -9,6 +9,10 @@ use parking_lot::Mutex;
 
 use crate::Log;
 
+const LOCK: &str = "lock";
+/// Held beside the lock by a command that will soon be done, so that a start waits for it and takes no sibling.
+const COMMAND_LOCK: &str = "command-lock";
+
 /// Where a pipeline keeps what must outlive the process: offsets, the disk buffer, dead letters.
 ///
 /// The folder is private to its owner, made when first needed, and locked. If another instance holds it, this one
@@ -24,7 +28,7 @@ struct Shared {
 
 enum Claim {
     NotYet,
-    Held { path: PathBuf, _lock: File },
+    Held { path: PathBuf, _locks: Vec<File> },
     Unwritable,
 }
 
@@ -54,11 +58,26 @@ impl StateFolder {
         self.claim(true)
     }
 
+    /// Where the first instance keeps its state. Nothing is made or locked.
+    pub fn usual_path(&self) -> Option<&Path> {
+        self.0.wanted.as_deref()
+    }
+
+    /// Makes this the folder, for the length of a command. `false` if an instance or another command holds it.
+    pub fn take_for_command(&self, path: &Path) -> io::Result<bool> {
+        let locks = vec![open_lock(path, COMMAND_LOCK)?, open_lock(path, LOCK)?];
+        if !(try_lock(&locks[0])? && try_lock(&locks[1])?) {
+            return Ok(false);
+        }
+        *self.0.claim.lock() = Claim::Held { path: path.to_owned(), _locks: locks.into_iter().rev().collect() };
+        Ok(true)
+    }
+
     fn claim(&self, create: bool) -> Option<PathBuf> {
         let mut claim = self.0.claim.lock();
         if matches!(*claim, Claim::NotYet) {
             let wanted = self.0.wanted.as_deref().ok_or_else(|| io::Error::other("HOME is not set"));
-            match wanted.and_then(|wanted| lock_first_free(wanted, create)) {
+            match wanted.and_then(|wanted| lock_first_free(wanted, create, &self.0.log)) {
                 Ok(held) => *claim = held,
                 Err(_) if !create => {}
                 Err(error) => {
@@ -78,20 +97,41 @@ impl StateFolder {
     }
 }
 
-fn lock_first_free(wanted: &Path, create: bool) -> io::Result<Claim> {
+fn lock_first_free(wanted: &Path, create: bool, log: &Log) -> io::Result<Claim> {
     let mut path = wanted.to_owned();
     for number in 2.. {
         if create {
             DirBuilder::new().recursive(true).mode(0o700).create(&path)?;
         }
-        let lock = File::options().create(true).append(true).open(path.join("lock"))?;
-        match lock.try_lock() {
-            Ok(()) => return Ok(Claim::Held { path, _lock: lock }),
-            Err(TryLockError::WouldBlock) => path = wanted.with_added_extension(number.to_string()),
-            Err(TryLockError::Error(error)) => return Err(error),
+        let lock = open_lock(&path, LOCK)?;
+        if try_lock(&lock)? || lock_after_command(&lock, &path, log)? {
+            return Ok(Claim::Held { path, _locks: vec![lock] });
         }
+        path = wanted.with_added_extension(number.to_string());
     }
     unreachable!("there are fewer instances than numbers")
+}
+
+/// Waits for any command that holds the folder, and tries the lock again.
+fn lock_after_command(lock: &File, folder: &Path, log: &Log) -> io::Result<bool> {
+    let Ok(command) = File::open(folder.join(COMMAND_LOCK)) else { return Ok(false) };
+    if !try_lock(&command)? {
+        log.info(format_args!("waiting for the replay that is at work in {}", folder.display()));
+        command.lock()?;
+    }
+    try_lock(lock)
+}
+
+fn open_lock(folder: &Path, name: &str) -> io::Result<File> {
+    File::options().create(true).append(true).open(folder.join(name))
+}
+
+fn try_lock(file: &File) -> io::Result<bool> {
+    match file.try_lock() {
+        Ok(()) => Ok(true),
+        Err(TryLockError::WouldBlock) => Ok(false),
+        Err(TryLockError::Error(error)) => Err(error),
+    }
 }
 
 fn default_root() -> Option<PathBuf> {
@@ -145,6 +185,20 @@ mod tests {
         assert!(first.create().is_some());
         assert_eq!(second.existing(), None);
         assert_eq!(second.create(), Some(root.path().join("state.2")));
+    }
+
+    #[test]
+    fn a_command_is_refused_beside_an_instance_and_a_start_waits_for_a_command() {
+        let root = tempfile::tempdir().unwrap();
+        let (instance, command) = (state(root.path()), state(root.path()));
+        assert!(instance.create().is_some());
+        assert!(!command.take_for_command(root.path()).unwrap());
+        drop(instance);
+        assert!(command.take_for_command(root.path()).unwrap());
+        let next = state(root.path());
+        let start = std::thread::spawn(move || next.create());
+        drop(command);
+        assert_eq!(start.join().unwrap().as_deref(), Some(root.path()));
     }
 
     #[test]

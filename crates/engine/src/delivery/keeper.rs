@@ -1,9 +1,11 @@
 //! The thread that does all of an output's disk work, so that neither inputs nor workers wait for a disk.
 
 use std::io;
+use std::ops::Range;
 use std::path::PathBuf;
 use std::sync::Arc;
 use std::sync::atomic::{AtomicU64, Ordering};
+use std::sync::mpsc::Sender;
 use std::time::{Duration, Instant};
 
 use parking_lot::MutexGuard;
@@ -12,10 +14,13 @@ use skidway_plugin::{Batching, Context, Level, Log, Result, StateFolder};
 
 use super::outlet::{Outlet, Phase, State};
 use super::queue::{Queue, Spill, Spilled};
+use crate::threads::Event;
 use crate::units::{bytes, records};
 
 /// However small the chunks, a load and a sync are worth making only for so much.
 const MIN_LOAD_SIZE: usize = 1 << 20;
+/// A spool with a limit of its own has at least so many segments, since room is freed a segment at a time.
+const SEGMENTS_IN_LIMIT: u64 = 8;
 /// How long a disk that is full or failing is left alone.
 const DISK_PAUSE: Duration = Duration::from_millis(250);
 
@@ -61,19 +66,17 @@ impl Keeper {
         state: StateFolder,
         limit: Option<u64>,
         budget: Arc<DiskBudget>,
+        events: Sender<Event>,
     ) -> Result<Keeper> {
         let mut disk = Disk { output: output.into(), state, log, spool: None, own_limit: limit, budget, counted: 0 };
         if let Some(folder) = disk.state.existing() {
             let path = Spool::path(&folder, output);
             disk.open(path.clone()).with_context(|| format!("can't open the disk buffer {}", path.display()))?;
         }
-        let unread = disk.spool.as_ref().map_or(0..0, |(_, spool)| spool.progress()..spool.end());
-        if !unread.is_empty() {
-            disk.log.info(format_args!("resuming a backlog of {}", bytes(unread.end - unread.start)));
-        }
+        let unread = disk.resume();
         let (released, now) = (unread.start, Instant::now());
-        let outlet =
-            Arc::new(Outlet::new(disk.log.clone(), batching, Queue::new(batching.max_size.max(MIN_LOAD_SIZE), unread)));
+        let queue = Queue::new(batching.max_size.max(MIN_LOAD_SIZE), unread);
+        let outlet = Arc::new(Outlet::new(disk.log.clone(), batching, queue, events));
         Ok(Keeper { outlet, disk, released, spill_after: now, read_after: now })
     }
 
@@ -101,7 +104,7 @@ impl Keeper {
                 outlet.keeper_waits(&mut state, spill_at.into_iter().chain(read_at).min());
             }
         }
-        self.keep_the_rest(&mut state)
+        self.keep_the_rest(state)
     }
 
     fn release(&mut self, position: Position, state: &mut MutexGuard<'_, State>) {
@@ -116,15 +119,22 @@ impl Keeper {
             Some((batches, next)) => state.queue.loaded(batches, next, Instant::now()),
             None => self.read_after = Instant::now() + DISK_PAUSE,
         }
+        self.outlet.note_if_drained(state);
         self.outlet.wake_all();
     }
 
     fn spill(&mut self, state: &mut MutexGuard<'_, State>) -> bool {
-        let spill = state.queue.begin_spill();
+        // Another instance may have made the folder since this one started, and left a backlog in it.
+        if self.disk.spool.is_none() && MutexGuard::unlocked(state, || self.disk.create()).is_some() {
+            state.queue.adopt(self.disk.resume());
+        }
+        let size = self.disk.step(state.queue.load_size());
+        let spill = state.queue.begin_spill(size);
         // At the end of the run the budget gives way, since what doesn't fit would be lost.
         let within_budget = state.phase < Phase::Keeping;
         let spilled = MutexGuard::unlocked(state, || self.disk.append(&spill, within_budget));
         let is_stored = spilled.is_some();
+        state.disk_refuses = !is_stored;
         let ack = state.queue.end_spill(spill, spilled);
         MutexGuard::unlocked(state, || ack.settle());
         if is_stored {
@@ -140,7 +150,7 @@ impl Keeper {
     /// Holds the spool to the limit that the user has set.
     fn drop_oldest(&mut self, state: &mut MutexGuard<'_, State>) {
         let mut dropped = 0;
-        while self.disk.is_over_own_limit() && !state.queue.unread().is_empty() {
+        while self.disk.must_drop_from(state.queue.unread()) {
             let from = state.queue.unread().start;
             let Some((batches, next)) = MutexGuard::unlocked(state, || self.disk.read(from, usize::MAX)) else { break };
             dropped += batches.iter().map(|batch| batch.records.len()).sum::<usize>();
@@ -154,14 +164,18 @@ impl Keeper {
         }
     }
 
-    fn keep_the_rest(mut self, state: &mut MutexGuard<'_, State>) -> bool {
+    fn keep_the_rest(mut self, mut guard: MutexGuard<'_, State>) -> bool {
+        let state = &mut guard;
         while state.phase == Phase::Keeping && state.queue.unstored_since().is_some() && self.spill(state) {}
         let left = state.queue.clear();
         let unread = state.queue.unread();
         if unread.start > self.released {
             self.release(unread.start, state);
         }
-        if state.phase == Phase::Abandoned {
+        let is_abandoned = state.phase == Phase::Abandoned;
+        // The tokens of what is left may lead back to this queue.
+        drop(guard);
+        if is_abandoned {
             return false;
         }
         let Disk { log, spool, .. } = &self.disk;
@@ -203,10 +217,29 @@ fn spill_time(state: &State, now: Instant) -> Option<Instant> {
 
 impl Disk {
     fn open(&mut self, path: PathBuf) -> io::Result<()> {
-        let segment_size = self.own_limit.map_or(Spool::SEGMENT_SIZE, |limit| Spool::SEGMENT_SIZE.min(limit / 8));
+        let segment_size = self.step(Spool::SEGMENT_SIZE as usize) as u64;
         self.spool = Some((path.clone(), Spool::open(Box::new(DiskFolder::new(path)), segment_size)?));
         self.recount();
         Ok(())
+    }
+
+    fn create(&mut self) -> Option<()> {
+        let opened = self.open(Spool::path(&self.state.create()?, &self.output));
+        self.report("open", opened)
+    }
+
+    /// What a spool that was just opened has yet to deliver.
+    fn resume(&self) -> Range<Position> {
+        let unread = self.spool.as_ref().map_or(0..0, |(_, spool)| spool.progress()..spool.end());
+        if !unread.is_empty() {
+            self.log.info(format_args!("resuming a backlog of {}", bytes(unread.end - unread.start)));
+        }
+        unread
+    }
+
+    /// How much to write, read or drop at once: `size`, unless that is much of the spool's own limit.
+    fn step(&self, size: usize) -> usize {
+        self.own_limit.map_or(size, |limit| size.min((limit / SEGMENTS_IN_LIMIT).min(Spool::SEGMENT_SIZE) as usize + 1))
     }
 
     fn size(&self) -> u64 {
@@ -219,8 +252,9 @@ impl Disk {
         self.counted = size;
     }
 
-    fn is_over_own_limit(&self) -> bool {
-        self.own_limit.is_some_and(|limit| self.size() > limit)
+    /// One large batch can fill a segment past the limit, and the newest records are not dropped just to free that.
+    fn must_drop_from(&self, unread: Range<Position>) -> bool {
+        self.own_limit.is_some_and(|limit| self.size() > limit && unread.end - unread.start > limit / 2)
     }
 
     fn append(&mut self, spill: &Spill, within_budget: bool) -> Option<Spilled> {
@@ -228,10 +262,6 @@ impl Disk {
         if within_budget && self.own_limit.is_none() && used.load(Ordering::Relaxed) >= *limit {
             self.log.sparingly(Level::Warn, format_args!("the disk buffer is full at {}: inputs wait", bytes(*limit)));
             return None;
-        }
-        if self.spool.is_none() {
-            let opened = self.open(Spool::path(&self.state.create()?, &self.output));
-            self.report("open", opened)?;
         }
         let (_, spool) = self.spool.as_mut()?;
         let start = spool.end();
@@ -243,8 +273,7 @@ impl Disk {
 
     fn read(&self, from: Position, size: usize) -> Option<(Vec<skidway_record::Batch>, Position)> {
         let (path, spool) = self.spool.as_ref()?;
-        let size = self.own_limit.map_or(size, |limit| size.min(limit.min(Spool::SEGMENT_SIZE) as usize / 8 + 1));
-        let stretch = self.report("read", spool.read(from, size))?;
+        let stretch = self.report("read", spool.read(from, self.step(size)))?;
         if stretch.damaged > 0 {
             self.log.error(format_args!(
                 "skipped {} of torn or damaged data in {}",

@@ -1,21 +1,23 @@
 use std::fs;
 use std::path::Path;
 
-use skidway_buffer::{DeadLetterStore, DiskFolder, Letters, Spool};
-use skidway_plugin::{Context, Log, Result};
+use skidway_buffer::{DeadLetterStore, DiskFolder, Letters, Spool, Trail};
+use skidway_plugin::{Log, Result};
 use skidway_record::{Batch, Time};
 
 use crate::units::records;
 
-/// Turns each backlog whose output is no longer in the config into dead letters.
+/// Turns each backlog whose output is no longer in the config into dead letters. One that can't be, as on a full
+/// disk, stays for the next start.
 pub(crate) fn set_orphans_aside(state: &Path, outputs: &[String], log: &Log) -> Result<()> {
     for output in Spool::outputs(state)?.iter().filter(|name| !outputs.contains(name)) {
-        let count = set_aside(state, output).with_context(|| format!("can't set the backlog of {output} aside"))?;
-        if count > 0 {
-            log.error(format_args!(
+        match set_aside(state, output) {
+            Ok(0) => {}
+            Ok(count) => log.error(format_args!(
                 "no output is named {output} any more; its backlog is now dead letters: {}",
                 records(count)
-            ));
+            )),
+            Err(error) => log.error(format_args!("can't set the backlog of {output} aside: {error:#}")),
         }
     }
     Ok(())
@@ -28,6 +30,7 @@ fn set_aside(state: &Path, output: &str) -> Result<usize> {
     let to_letters = |batch: Batch| Letters {
         when: Time::now(),
         stage: format!("output:{output}"),
+        trail: Trail::default(),
         reasons: vec!["its output is no longer in the config".into(); batch.records.len()],
         batch,
     };

@@ -1,13 +1,15 @@
 //! What the threads of one output share: the queue, how the output is doing, and whom to wake.
 
 use std::sync::Arc;
+use std::sync::mpsc::Sender;
 use std::time::{Duration, Instant};
 
 use parking_lot::{Condvar, Mutex, MutexGuard};
-use skidway_plugin::{Batching, Log};
+use skidway_plugin::{Batching, Log, Outcome};
 use skidway_record::Batch;
 
 use super::queue::{LoadId, Parcel, Queue};
+use crate::threads::Event;
 
 /// An output that makes an input wait for so long is stalled, and its queue goes to disk if that helps anyone.
 const STALL: Duration = Duration::from_millis(500);
@@ -37,6 +39,7 @@ pub(crate) struct Room {
 pub(crate) struct Outlet {
     pub log: Log,
     pub batching: Batching,
+    events: Sender<Event>,
     state: Mutex<State>,
     for_workers: Condvar,
     for_keeper: Condvar,
@@ -51,22 +54,25 @@ pub(super) struct State {
     /// Since an input gave up waiting, and until the output has caught up.
     pub is_stalled: bool,
     pub waiting_inputs: usize,
-    /// When records were last delivered or stored.
+    /// Whether the last spill found no room, or no disk.
+    pub disk_refuses: bool,
+    /// When records were last delivered or stored, or when the output began to fail, if that was later.
     pub progressed_at: Instant,
 }
 
 impl Outlet {
-    pub(super) fn new(log: Log, batching: Batching, queue: Queue) -> Outlet {
+    pub(super) fn new(log: Log, batching: Batching, queue: Queue, events: Sender<Event>) -> Outlet {
         let state = State {
             queue,
             phase: Phase::Running,
             failed_in: None,
             is_stalled: false,
             waiting_inputs: 0,
+            disk_refuses: false,
             progressed_at: Instant::now(),
         };
         let [for_workers, for_keeper, for_inputs] = Default::default();
-        Outlet { log, batching, state: Mutex::new(state), for_workers, for_keeper, for_inputs }
+        Outlet { log, batching, events, state: Mutex::new(state), for_workers, for_keeper, for_inputs }
     }
 
     pub(super) fn lock(&self) -> MutexGuard<'_, State> {
@@ -124,6 +130,12 @@ impl Outlet {
         self.lock().failed_in.is_some()
     }
 
+    /// Whether it is failing, and its records have nowhere else to go.
+    pub fn is_stuck(&self) -> bool {
+        let state = self.lock();
+        state.failed_in.is_some() && state.disk_refuses
+    }
+
     /// Whether a try that began after the stop has failed, and all that is left is on disk.
     pub fn has_failed_safely(&self) -> bool {
         let state = self.lock();
@@ -143,6 +155,12 @@ impl Outlet {
         self.for_workers.notify_all();
         self.for_keeper.notify_one();
         self.for_inputs.notify_all();
+    }
+
+    pub(super) fn note_if_drained(&self, state: &State) {
+        if state.phase == Phase::Hurrying && state.queue.is_empty() {
+            let _ = self.events.send(Event::Drained);
+        }
     }
 
     pub(super) fn keeper_waits(&self, state: &mut MutexGuard<'_, State>, until: Option<Instant>) {
@@ -176,18 +194,30 @@ impl Outlet {
         None
     }
 
-    /// Settles the parcels at these places of a load.
-    pub(super) fn finish(&self, load: LoadId, places: &[usize]) {
+    /// Is done with the parcels at these places of a load. The outcome is that of the records that were refused.
+    pub(super) fn finish(&self, load: LoadId, places: &[usize], outcome: Outcome) {
         let mut state = self.lock();
+        if outcome == Outcome::Failed && state.phase >= Phase::Closing {
+            // They stay, to be kept for the next run.
+            return;
+        }
         let progress = state.queue.progress();
         let ack = state.queue.finish(load, places);
         state.is_stalled &= !state.queue.unread().is_empty();
         if state.queue.progress() != progress || state.phase >= Phase::Closing {
             self.wake_all();
         }
+        self.note_if_drained(&state);
         // A token may belong to a load of this very queue, whose refused records have come round to it.
         drop(state);
-        ack.settle();
+        if outcome == Outcome::Settled {
+            ack.settle();
+        }
+    }
+
+    /// Notes that some records are dealt with, though the destination still fails.
+    pub(super) fn note_progress(&self) {
+        self.lock().progressed_at = Instant::now();
     }
 
     /// Notes that the destination has answered, and tells whether it had been failing.
@@ -200,7 +230,9 @@ impl Outlet {
     /// Notes that a try which began in `phase` has failed, and waits. A new phase cuts the wait short.
     pub(super) fn pause_after_failure(&self, phase: Phase, delay: Duration) {
         let mut state = self.lock();
-        state.failed_in = Some(phase);
+        if state.failed_in.replace(phase).is_none() {
+            state.progressed_at = Instant::now();
+        }
         self.for_keeper.notify_one();
         self.for_inputs.wait_while_for(&mut state, |state| state.phase == phase, delay);
     }

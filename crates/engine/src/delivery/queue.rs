@@ -128,10 +128,11 @@ impl Queue {
         self.loads.iter().filter(|load| load.stored_at.is_none()).flat_map(|load| load.parcels.iter().flatten())
     }
 
-    fn take_fresh(&mut self) -> Vec<Parcel> {
+    /// The oldest, up to the first with which they reach `most`.
+    fn take_fresh(&mut self, most: usize) -> Vec<Parcel> {
         let mut size = 0;
         let fitting = self.fresh.iter().take_while(|parcel| {
-            let fits = size < self.load_size;
+            let fits = size < most;
             size += parcel.batch.size();
             fits
         });
@@ -166,7 +167,7 @@ impl Queue {
     /// The next load: one from the spool, or, if it is their turn and `fresh_are_due`, of the fresh parcels.
     pub fn take_load(&mut self, fresh_are_due: bool) -> Option<(LoadId, Vec<Arc<Batch>>)> {
         if !self.has_idle_load() && fresh_are_due && self.send_by().is_some() {
-            let parcels = self.take_fresh();
+            let parcels = self.take_fresh(self.load_size);
             self.fresh_size -= size_of(&parcels);
             self.add_load(parcels, None);
         }
@@ -196,6 +197,11 @@ impl Queue {
         self.loads.iter().any(|load| !load.has_worker)
     }
 
+    /// Takes up the backlog of a spool that was opened only now.
+    pub fn adopt(&mut self, unread: Range<Position>) {
+        (self.unread, self.unread_by) = (unread, None);
+    }
+
     /// Whether to read ahead from the spool.
     pub fn wants_load(&self) -> bool {
         !self.unread.is_empty() && !self.has_idle_load()
@@ -216,10 +222,11 @@ impl Queue {
         self.unread.start = next;
     }
 
-    /// The oldest of what is only in memory. No fresh parcel is sent until [`end_spill`](Queue::end_spill).
-    pub fn begin_spill(&mut self) -> Spill {
+    /// The oldest of what is only in memory, with about `size` of the fresh parcels. None of those is sent until
+    /// [`end_spill`](Queue::end_spill).
+    pub fn begin_spill(&mut self, size: usize) -> Spill {
         self.is_spilling = true;
-        let fresh = self.take_fresh();
+        let fresh = self.take_fresh(size);
         Spill {
             of_loads: self.unstored_loads().map(|parcel| parcel.batch.clone()).collect(),
             of_fresh: fresh.iter().map(|parcel| parcel.batch.clone()).collect(),

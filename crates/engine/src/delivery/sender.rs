@@ -101,6 +101,9 @@ impl<'a> Sender<'a> {
                         self.note_answer();
                         return Ok(());
                     };
+                    if Chunk::new(&part).record_count() < chunk.record_count() {
+                        self.outlet.note_progress();
+                    }
                     failed_part = Some(part);
                     reason
                 }
@@ -111,6 +114,7 @@ impl<'a> Sender<'a> {
                 let reason = format!("the retry limit ran out: {reason}");
                 let chunk = failed_part.as_ref().map_or(whole, |part| Chunk::new(part));
                 chunk.batch_records().for_each(|(batch, record)| task.refuse(batch, record, &reason));
+                self.outlet.note_progress();
                 return Ok(());
             }
             self.outlet.log.sparingly(Level::Warn, format_args!("can't deliver, and will try again: {reason}"));

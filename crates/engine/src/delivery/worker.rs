@@ -4,7 +4,7 @@ use std::cell::Cell;
 use std::sync::Arc;
 
 use foldhash::HashMap;
-use skidway_plugin::{Ack, Outcome, Output, Stop};
+use skidway_plugin::{Ack, Output, Stop};
 use skidway_record::Batch;
 
 use super::outlet::{Outlet, Phase};
@@ -47,11 +47,7 @@ impl Worker {
                 let refused = sender.deliver(&chunk)?;
                 // The parcels stay in the queue, or on disk, until their refused records are safe elsewhere.
                 let outlet = self.outlet.clone();
-                let ack = Ack::new(move |outcome| {
-                    if outcome == Outcome::Settled {
-                        outlet.finish(load, &places);
-                    }
-                });
+                let ack = Ack::awaited(move |outcome| outlet.finish(load, &places, outcome));
                 refused.into_iter().for_each(|batch| (self.refuse)(batch, ack.share()));
                 ack.settle();
             }

@@ -1,5 +1,6 @@
 //! The way of a batch from its input, through processors and filters, to the outputs that take it.
 
+mod entrance;
 mod plan;
 mod routes;
 mod stage;
@@ -9,9 +10,11 @@ use std::ops::Range;
 use std::sync::Arc;
 use std::time::Instant;
 
+use skidway_buffer::Trail;
 use skidway_plugin::{Ack, Context, Log, Release, Result};
 use skidway_record::{Batch, Label};
 
+pub(crate) use self::entrance::Entrance;
 use self::plan::{Destination, Rules, Step};
 use self::trip::Trip;
 use crate::{Action, Processor, Route, Rule, Target};
@@ -24,7 +27,7 @@ pub(crate) trait Exits {
     fn deliver(&mut self, output: usize, batch: Arc<Batch>, ack: Ack);
 
     /// Takes the rejected records out of the batch, to the dead letters.
-    fn set_aside(&mut self, stage: &Log, batch: &mut Batch, ack: &Ack);
+    fn set_aside(&mut self, stage: &Log, trail: Trail, batch: &mut Batch, ack: &Ack);
 }
 
 /// Every filter and processor of a pipeline is a stage in one list: the inputs', the labels', the outputs'.
@@ -58,6 +61,7 @@ struct InputLane {
 }
 
 struct OutputLane {
+    name: String,
     log: Log,
     stages: Range<usize>,
     secondary: Option<usize>,
@@ -84,9 +88,9 @@ impl Router {
         self.labels.push(Rules::new(name, rules));
     }
 
-    pub fn add_output(&mut self, log: Log, processors: Vec<Processor>, secondary: Option<usize>) {
+    pub fn add_output(&mut self, name: String, log: Log, processors: Vec<Processor>, secondary: Option<usize>) {
         let stages = self.add_stages(processors, Home::Output(self.outputs.len()));
-        self.outputs.push(OutputLane { log, stages, secondary, has_carried_failures: false });
+        self.outputs.push(OutputLane { name, log, stages, secondary, has_carried_failures: false });
     }
 
     fn add_target(&mut self, target: Target, label: usize) -> Destination {
@@ -125,6 +129,10 @@ impl Router {
     /// When a filter next has something to release.
     pub fn deadline(&self) -> Option<Instant> {
         self.stages.iter().filter_map(|stage| stage.processor.filter.deadline()).min()
+    }
+
+    pub fn has_carried_failures(&self, output: usize) -> bool {
+        self.outputs[output].has_carried_failures
     }
 
     /// Takes a batch from its source.

@@ -4,9 +4,11 @@ use std::collections::VecDeque;
 use std::mem::take;
 use std::sync::Arc;
 
+use skidway_buffer::Trail;
 use skidway_plugin::{Ack, ERROR_LABEL, Level, Log, ROOT_LABEL};
 use skidway_record::{Batch, Label, Verdict};
 
+use super::entrance::Point;
 use super::plan::Exit;
 use super::{Exits, Home, NO_INPUT, Router, routes};
 
@@ -61,14 +63,7 @@ impl<'a> Trip<'a> {
 
     pub fn start_at_stage(mut self, stage: usize, batch: Batch, ack: Ack) {
         let (home, log) = (self.router.stages[stage].home, self.router.stages[stage].processor.log.clone());
-        let label = match home {
-            Home::Filter { label } | Home::Consumer { label } => Some(label),
-            Home::Input(input) => self.find_label(self.router.inputs[input].label.as_deref().unwrap_or(ROOT_LABEL)),
-            Home::Output(_) => self.find_label(ROOT_LABEL),
-        };
-        let has_failed = label.is_some() && label == self.find_label(ERROR_LABEL);
-        let way = Way { label: label.unwrap_or_default(), next: stage + 1, has_failed, ..Way::default() };
-        let mut job = Job { batch, ack, way };
+        let mut job = Job { batch, ack, way: Way { next: stage + 1, ..self.way_at(home) } };
         self.hand_on_rejected(&log, &mut job);
         match home {
             _ if job.batch.label.is_some() => self.start_again(job, stage),
@@ -79,7 +74,8 @@ impl<'a> Trip<'a> {
         self.finish();
     }
 
-    pub fn start_at_output(mut self, output: usize, batch: Batch, ack: Ack) {
+    pub fn start_at_output(mut self, output: usize, mut batch: Batch, ack: Ack) {
+        batch.source = NO_INPUT;
         let lane = &self.router.outputs[output];
         let (log, has_failed) = (lane.log.clone(), lane.has_carried_failures);
         let mut job = Job { batch, ack, way: Way { has_failed, ..Way::default() } };
@@ -92,6 +88,38 @@ impl<'a> Trip<'a> {
         }
         job.ack.settle();
         self.finish();
+    }
+
+    /// Takes up records that came as far as this point in an earlier run.
+    pub fn start_at_point(mut self, point: Point, batch: Batch, ack: Ack) {
+        match point {
+            Point::Source => return self.start_at_source(batch, ack),
+            Point::Queue(output) => self.deliver(output, Arc::new(batch), ack, Way::default()),
+            Point::Exits(exits) => self.fan_out(exits, Job { batch, ack, way: Way::default() }),
+            Point::Stage { stage, retagged_by } => {
+                let home = self.router.stages[stage].home;
+                let mut job = Job { batch, ack, way: Way { next: stage, retagged_by, ..self.way_at(home) } };
+                match home {
+                    Home::Output(output) => self.pass_output_lane(output, job),
+                    Home::Input(_) | Home::Filter { .. } => self.waiting.push_back(job),
+                    Home::Consumer { .. } => {
+                        self.apply(stage, &mut job);
+                        job.ack.settle();
+                    }
+                }
+            }
+        }
+        self.finish();
+    }
+
+    fn way_at(&self, home: Home) -> Way {
+        let label = match home {
+            Home::Filter { label } | Home::Consumer { label } => Some(label),
+            Home::Input(input) => self.find_label(self.router.inputs[input].label.as_deref().unwrap_or(ROOT_LABEL)),
+            Home::Output(_) => self.find_label(ROOT_LABEL),
+        };
+        let has_failed = label.is_some() && label == self.find_label(ERROR_LABEL);
+        Way { label: label.unwrap_or_default(), has_failed, ..Way::default() }
     }
 
     fn finish(mut self) {
@@ -142,14 +170,23 @@ impl<'a> Trip<'a> {
 
     fn give_up(&mut self, mut job: Job, stage: &Log, reason: &str) {
         job.batch.edit(|_, _| Verdict::Reject(reason.into()));
-        self.exits.set_aside(stage, &mut job.batch, &job.ack);
+        self.set_aside(stage, &mut job);
         job.ack.settle();
+    }
+
+    fn set_aside(&mut self, stage: &Log, job: &mut Job) {
+        let name = |log: Option<&Log>| log.map_or_else(String::new, |log| log.name().to_owned());
+        let trail = Trail {
+            input: name(self.router.inputs.get(job.batch.source as usize).map(|lane| &lane.log)),
+            retagged_by: name(job.way.retagged_by.map(|stage| &self.router.stages[stage].processor.log)),
+        };
+        self.exits.set_aside(stage, trail, &mut job.batch, &job.ack);
     }
 
     fn hand_on_rejected(&mut self, stage: &Log, job: &mut Job) {
         if job.batch.rejected.is_empty() {
         } else if job.way.has_failed || self.find_label(ERROR_LABEL).is_none() {
-            self.exits.set_aside(stage, &mut job.batch, &job.ack);
+            self.set_aside(stage, job);
         } else {
             self.enter(ERROR_LABEL, take_rejected(stage, job, ERROR_LABEL), stage);
         }
