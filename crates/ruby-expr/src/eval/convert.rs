@@ -126,7 +126,8 @@ fn inspect_string(out: &mut Vec<u8>, text: &[u8]) -> Outcome<()> {
 }
 
 fn write_float(out: &mut Vec<u8>, number: f64) {
-    if number == 0.0 || (1e-4..1e16).contains(&number.abs()) || number.is_nan() {
+    let plain_below = if number.fract() == 0.0 { 1e15 } else { 1e16 };
+    if number == 0.0 || (1e-4..plain_below).contains(&number.abs()) || number.is_nan() {
         return skidway_record::number::write_float(out, number);
     }
     if number.is_infinite() {

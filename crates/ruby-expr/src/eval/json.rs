@@ -22,7 +22,9 @@ impl Machine<'_> {
             Val::Float(number) if !number.is_finite() => {
                 return raise("JSON::GeneratorError", "a number that is not finite is not allowed in JSON");
             }
-            Val::Bool(_) | Val::Int(_) | Val::Float(_) | Val::EventTime(_) => self.write_text(out, value)?,
+            Val::Bool(_) | Val::Int(_) | Val::Float(_) | Val::EventTime(_) | Val::Foreign(_) => {
+                self.write_text(out, value)?
+            }
             Val::Array(array) => self.write_json_entries(out, array, b"[]", depth + 1)?,
             Val::Hash(hash) => self.write_json_entries(out, hash, b"{}", depth + 1)?,
             _ => self.write_json_string(out, value)?,

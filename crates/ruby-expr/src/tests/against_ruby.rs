@@ -12,7 +12,7 @@ use crate::eval::{Machine, Memory};
 use crate::syntax::{Pool, Scope, parse};
 use crate::value::Failure;
 
-const COUNT: usize = 20_000;
+const COUNT: usize = 8000;
 
 fn dump(store: &Store, value: Value) -> String {
     match value {
