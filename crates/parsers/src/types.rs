@@ -2,6 +2,7 @@
 
 use skidway_options::{OptionValue, choice};
 use skidway_record::{Fields, Store, Value};
+use skidway_select::leading;
 
 choice! {
     enum Type { Integer = "integer", Float = "float", Bool = "bool", Hex = "hex", String = "string" }
@@ -54,62 +55,31 @@ impl OptionValue for Types {
 #[inline]
 fn convert(text: &[u8], wanted: Type) -> Option<Value> {
     match wanted {
-        Type::Integer => {
-            let (negative, digits) = sign(text);
-            let size = i128::from(whole_number(digits, 10));
-            Some(Value::Int((if negative { -size } else { size }).clamp(i64::MIN.into(), i64::MAX.into()) as i64))
-        }
+        Type::Integer => Some(Value::Int(integer(text, 10).clamp(i64::MIN.into(), i64::MAX.into()) as i64)),
         Type::Hex => {
-            let (negative, digits) = sign(text);
-            let size = whole_number(after(digits, "0x").unwrap_or(digits), 16);
-            Some(Value::unsigned(if negative { size.wrapping_neg() } else { size }))
+            let number = integer(text, 16);
+            let size = u64::try_from(number.unsigned_abs()).unwrap_or(u64::MAX);
+            Some(Value::unsigned(if number < 0 { size.wrapping_neg() } else { size }))
         }
-        Type::Float => {
-            let (negative, digits) = sign(text);
-            Some(Value::Float(float(digits).map_or(0.0, |size| if negative { -size } else { size })))
-        }
-        Type::Bool if after(text, "true").is_some() => Some(Value::Bool(true)),
-        Type::Bool if after(text, "false").is_some() => Some(Value::Bool(false)),
+        Type::Float if is_hex(text) => Some(Value::Float(integer(text, 16) as f64)),
+        Type::Float => Some(Value::Float(leading::float(text).unwrap_or(0.0))),
+        Type::Bool if starts_with(text, "true") => Some(Value::Bool(true)),
+        Type::Bool if starts_with(text, "false") => Some(Value::Bool(false)),
         Type::Bool | Type::String => None,
     }
 }
 
-fn after<'a>(text: &'a [u8], prefix: &str) -> Option<&'a [u8]> {
-    let (start, rest) = text.split_at_checked(prefix.len())?;
-    start.eq_ignore_ascii_case(prefix.as_bytes()).then_some(rest)
-}
-
-/// Whether the number is negative, and the text after its sign.
 #[inline]
-fn sign(text: &[u8]) -> (bool, &[u8]) {
-    match text.trim_ascii_start() {
-        [b'-', rest @ ..] => (true, rest),
-        [b'+', rest @ ..] | rest => (false, rest),
-    }
+fn integer(text: &[u8], radix: u32) -> i128 {
+    leading::integer(text, radix).map_or(0, |(number, _)| number)
 }
 
-#[inline]
-fn whole_number(text: &[u8], radix: u32) -> u64 {
-    let digits = text.iter().map_while(|&byte| char::from(byte).to_digit(radix));
-    digits.fold(0, |number: u64, digit| number.saturating_mul(radix.into()).saturating_add(digit.into()))
+fn is_hex(text: &[u8]) -> bool {
+    matches!(leading::integer(text, 10), Some((0, [b'x' | b'X', ..])))
 }
 
-/// The infinities and NaN, which JSON lacks, count as no number.
-fn float(text: &[u8]) -> Option<f64> {
-    if let Some(digits) = after(text, "0x") {
-        return Some(whole_number(digits, 16) as f64);
-    }
-    let past_digits = |from: usize| from + text[from..].iter().take_while(|byte| byte.is_ascii_digit()).count();
-    let mut end = past_digits(0);
-    if text.get(end) == Some(&b'.') {
-        end = past_digits(end + 1);
-    }
-    match text[end..] {
-        [b'e' | b'E', b'0'..=b'9', ..] => end = past_digits(end + 1),
-        [b'e' | b'E', b'+' | b'-', b'0'..=b'9', ..] => end = past_digits(end + 2),
-        _ => {}
-    }
-    str::from_utf8(&text[..end]).ok()?.parse().ok()
+fn starts_with(text: &[u8], word: &str) -> bool {
+    text.get(..word.len()).is_some_and(|start| start.eq_ignore_ascii_case(word.as_bytes()))
 }
 
 #[cfg(test)]
@@ -125,6 +95,8 @@ mod tests {
             ("0XfFg", Type::Hex, Some(Value::Int(255))),
             ("1ffffffffffffffff", Type::Hex, Some(Value::Uint(u64::MAX))),
             ("-.5e-1s", Type::Float, Some(Value::Float(-0.05))),
+            ("-0x10", Type::Float, Some(Value::Float(-16.0))),
+            ("-1", Type::Hex, Some(Value::Uint(u64::MAX))),
             ("2.e", Type::Float, Some(Value::Float(2.0))),
             ("-", Type::Float, Some(Value::Float(0.0))),
             ("TRUE!", Type::Bool, Some(Value::Bool(true))),
