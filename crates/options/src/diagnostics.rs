@@ -65,23 +65,48 @@ impl Display for Diagnostic {
     }
 }
 
-/// A line fit to show: of bounded length, and cut after any word that may introduce a secret. It goes by the words
-/// and not by the option tables, as the line at fault may be the one whose key is misspelt.
+/// A line fit to show: of bounded length, and cut where a secret may start. It goes by the text and not by the option
+/// tables, as the line at fault may be the one whose key is misspelt.
 fn excerpt(line: &str) -> String {
     const MAX_CHARS: usize = 200;
-    const SECRETIVE: [&str; 12] =
-        ["pass", "pasw", "pwd", "secret", "token", "shared", "apikey", "api_key", "auth", "header", "proxy", "users"];
     let without_login = line
         .split_once("://")
         .and_then(|(scheme, rest)| rest.rsplit_once('@').map(|(_, host)| format!("{scheme}://******@{host}")));
     let line = without_login.as_deref().unwrap_or(line);
     let shown: String = line.chars().take(MAX_CHARS).map(|c| if c.is_control() { ' ' } else { c }).collect();
     let lower = shown.to_ascii_lowercase();
-    let word_start = SECRETIVE.iter().filter_map(|word| lower.find(word)).min();
-    match word_start.and_then(|start| Some(start + lower[start..].find([' ', '=', ':'])?)) {
-        Some(word_end) => format!("{} ******", &shown[..=word_end].trim_end()),
+    match [after_secretive_word(&lower), after_host(&lower), after_query_mark(&lower)].into_iter().flatten().min() {
+        Some(end) => format!("{} ******", shown[..end].trim_end()),
         None => shown,
     }
+}
+
+fn after_secretive_word(line: &str) -> Option<usize> {
+    const PARTS: &str = "pass pasw pwd secret token shared apikey api_key access_key license credential auth bearer \
+                         header proxy users webhook endpoint";
+    // Too short to look for inside other words.
+    const WORDS: [&str; 2] = ["uri", "url"];
+    let is_letter = |c: char| c.is_ascii_alphabetic();
+    let is_whole = |&(at, word): &(usize, &str)| {
+        !line[..at].ends_with(is_letter) && !line[at + word.len()..].starts_with(is_letter)
+    };
+    let words = WORDS.iter().filter_map(|word| line.match_indices(word).find(is_whole)).map(|(at, _)| at);
+    let start = PARTS.split(' ').filter_map(|part| line.find(part)).chain(words).min()?;
+    Some(start + line[start..].find([' ', '=', ':'])? + 1)
+}
+
+/// Many services take their key as a part of the path.
+fn after_host(line: &str) -> Option<usize> {
+    let host = line.match_indices("://").find(|&(at, _)| !line[..at].ends_with("file"))?.0 + "://".len();
+    Some(host + line[host..].find(['/', '?'])? + 1)
+}
+
+/// The `?` of `?name=value`, and not that of a regular expression's `(?=`.
+fn after_query_mark(line: &str) -> Option<usize> {
+    let is_in_name = |c: char| c.is_ascii_alphanumeric() || "_-.".contains(c);
+    let starts_query =
+        |rest: &str| rest.starts_with(is_in_name) && rest.trim_start_matches(is_in_name).starts_with('=');
+    line.match_indices('?').map(|(at, _)| at + 1).find(|&at| starts_query(&line[at..]))
 }
 
 /// "; did you mean `x`?" for the name nearest to `typed`, or nothing if none is near. Add it to a message.
@@ -118,8 +143,23 @@ mod tests {
     #[test]
     fn what_may_be_a_secret_is_not_shown() {
         assert_eq!(excerpt("    HTTP_Paswd hunter2"), "    HTTP_Paswd ******");
-        assert_eq!(excerpt("-o http://ana:hunter2@host/x"), "-o http://******@host/x");
+        assert_eq!(excerpt("-o http://ana:hunter2@host/x"), "-o http://******@host/ ******");
         assert_eq!(excerpt("- {name: forward, shared_key: k, prot: 1}"), "- {name: forward, shared_key: ******");
+    }
+
+    #[test]
+    fn the_path_and_query_of_an_address_are_not_shown() {
+        for (line, shown) in [
+            ("  URI /v1/input/hunter2", "  URI ******"),
+            ("  logs_uri: /in?sig=hunter2", "  logs_uri: ******"),
+            ("  urii /in?code=hunter2", "  urii /in? ******"),
+            ("-o https://host:443/hooks/hunter2", "-o https://host:443/ ******"),
+        ] {
+            assert_eq!(excerpt(line), shown);
+        }
+        for harmless in ["regex ^(?<a>b?)(?=c) d", "path /var/log/security.log x", "KEY: file:///run/key"] {
+            assert_eq!(excerpt(harmless), harmless);
+        }
     }
 
     #[test]
