@@ -10,7 +10,7 @@ use std::sync::mpsc::{Receiver, RecvTimeoutError, SyncSender, sync_channel};
 use std::time::{Duration, Instant};
 use std::{env, thread};
 
-use rustix::process::{Pid, Signal, kill_process_group};
+use rustix::process::{Pid, Signal, WaitId, WaitIdOptions, kill_process_group, waitid};
 use skidway_plugin::{Level, Log};
 
 use crate::runtime::{self, Files};
@@ -19,6 +19,7 @@ use crate::wire::Frame;
 
 /// How many frames may wait for a reader before Ruby has to.
 const WAITING_FRAMES: usize = 64;
+const EXIT_TIME: Duration = Duration::from_millis(300);
 /// The least time that loading and starting get, however short the timeout for records is.
 pub(crate) const SETUP_TIME: Duration = Duration::from_secs(120);
 
@@ -133,6 +134,15 @@ pub(crate) fn timeout() -> Duration {
     Duration::from_secs_f64(seconds.filter(|seconds| (0.001..=1e6).contains(seconds)).unwrap_or(30.0))
 }
 
+/// Gives Ruby a moment to flush its files, or to print why it ends. The child is left to be waited for.
+fn let_exit(child: &Child) {
+    let deadline = Instant::now() + EXIT_TIME;
+    let options = WaitIdOptions::EXITED | WaitIdOptions::NOHANG | WaitIdOptions::NOWAIT;
+    while matches!(waitid(WaitId::Pid(Pid::from_child(child)), options), Ok(None)) && Instant::now() < deadline {
+        thread::sleep(Duration::from_millis(2));
+    }
+}
+
 struct Reader {
     channel: UnixStream,
     events: SyncSender<Event>,
@@ -149,6 +159,7 @@ impl Reader {
                 Err(error) => break error,
             }
         };
+        let_exit(&child);
         // Before the wait, while the group's number can't be another's.
         let _ = kill_process_group(Pid::from_child(&child), Signal::KILL);
         let status = child.wait().map_or_else(|error| error.to_string(), |status| status.to_string());

@@ -1,7 +1,8 @@
 //! The Ruby source that a child process is sent when it starts.
 
 /// The argument of `ruby -e`. It reads each file's name, size and text, up to an empty line.
-pub(crate) const BOOT: &str = "STDIN.dup.binmode.then { |io| until (name = io.gets.chomp).empty? do \
+pub(crate) const BOOT: &str = "require 'fcntl'; IO.new(STDIN.fcntl(Fcntl::F_DUPFD, 3), 'r+b').then { |io| \
+    until (name = io.gets.chomp).empty? do \
     eval(io.read(io.gets.to_i).force_encoding('UTF-8'), TOPLEVEL_BINDING.dup, name) end; Skidway.serve(io) }";
 
 pub(crate) type Files = &'static [(&'static str, &'static str)];

@@ -31,6 +31,7 @@ module Skidway
     def initialize(socket)
       @socket = socket
       @socket.sync = true
+      @socket.close_on_exec = true
       @lock = Mutex.new
       @exact = false
     end

@@ -14,7 +14,6 @@ module Skidway
       while (request = channel.read)
         answer(*request)
       end
-      exit!(0)
     end
 
     # Yields the time and record of each event in the flat form of a frame.
