@@ -18,8 +18,8 @@ use crate::store::{Entry, RowId, Store};
 /// The time between two transactions, and so about the most that is sent again after a kill. It grows with the rows
 /// written, which keeps the cost of many busy files down.
 const SHORTEST_GAP: Duration = Duration::from_millis(100);
-const GAP_PER_ROW: Duration = Duration::from_micros(500);
-const LONGEST_GAP: Duration = Duration::from_secs(5);
+const GAP_PER_ROW: Duration = Duration::from_micros(200);
+const LONGEST_GAP: Duration = Duration::from_secs(2);
 const RETRY_GAP: Duration = Duration::from_secs(1);
 
 /// Where a file's text is, and the place in it that is reached once a block is delivered.
@@ -114,7 +114,7 @@ impl Shared {
 
 /// The default one keeps nothing.
 #[derive(Default)]
-pub struct Ledger(Option<(Arc<Shared>, JoinHandle<rusqlite::Result<()>>)>);
+pub struct Ledger(Option<(Arc<Shared>, JoinHandle<anyhow::Result<()>>)>);
 
 impl Ledger {
     /// Saves from a thread of its own, so that offsets follow delivery while the reader is blocked.
@@ -168,7 +168,7 @@ impl Ledger {
     }
 }
 
-fn keep(shared: &Shared, store: &Store, log: &Log) -> rusqlite::Result<()> {
+fn keep(shared: &Shared, store: &Store, log: &Log) -> anyhow::Result<()> {
     let mut books = shared.books.lock();
     loop {
         shared.changed.wait_while(&mut books, |books| books.unsaved.is_empty() && !books.closing);
@@ -185,7 +185,7 @@ fn keep(shared: &Shared, store: &Store, log: &Log) -> rusqlite::Result<()> {
     }
 }
 
-fn save(books: &mut MutexGuard<Books>, store: &Store) -> rusqlite::Result<()> {
+fn save(books: &mut MutexGuard<Books>, store: &Store) -> anyhow::Result<()> {
     let keys = std::mem::take(&mut books.unsaved);
     let (done, open): (Vec<_>, Vec<_>) = keys.into_iter().partition(|key| books.accounts[key].is_done());
     let removed: Vec<_> = done.iter().filter_map(|key| books.accounts[key].row).collect();
