@@ -24,7 +24,8 @@ options! {
 impl JsonOptions {
     pub fn encoder(&self, layout: Layout, escape_unicode: bool) -> Encoder {
         let has_date = bool::parse(&self.date_key) != Ok(false);
-        Encoder::new(layout, has_date.then_some((&self.date_key, self.date_format.0)), Writer { escape_unicode })
+        let writer = Writer { escape_unicode, ..Writer::UTF8 };
+        Encoder::new(layout, has_date.then_some((&self.date_key, self.date_format.0)), writer)
     }
 }
 

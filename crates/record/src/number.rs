@@ -22,6 +22,25 @@ pub fn write_float(out: &mut Vec<u8>, number: f64) {
     }
 }
 
+/// The same digits as Ruby lays them out: `3.0`, `0.0001`, `1.0e-05`, `1.0e+15`, `Infinity`.
+pub fn write_ruby_float(out: &mut Vec<u8>, number: f64) {
+    let size = number.abs();
+    if (1e-4..1e15).contains(&size)
+        || size == 0.0
+        || size.is_nan()
+        || (size < 1e16 && size.fract() != 0.0 && size > 1.0)
+    {
+        return write_float(out, number);
+    }
+    let text = format!("{number:e}");
+    let Some((digits, exponent)) = text.split_once('e') else {
+        return out.extend_from_slice(text.replace("inf", "Infinity").as_bytes());
+    };
+    let point = if digits.contains('.') { "" } else { ".0" };
+    let (sign, exponent) = exponent.strip_prefix('-').map_or(('+', exponent), |rest| ('-', rest));
+    out.extend_from_slice(format!("{digits}{point}e{sign}{exponent:0>2}").as_bytes());
+}
+
 #[cfg(test)]
 mod tests {
     use super::*;

@@ -83,7 +83,7 @@ impl FileOptions {
     }
 
     fn format(&self, build: &mut Build<'_>) -> Format {
-        let json = Writer { escape_unicode: build.environment.escape_unicode };
+        let json = Writer { escape_unicode: build.environment.escape_unicode, ..Writer::UTF8 };
         match self.format {
             FormatName::Tagged => Format::Tagged(json),
             FormatName::Plain => Format::Plain(json),

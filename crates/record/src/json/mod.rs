@@ -5,7 +5,7 @@ mod scan;
 mod write;
 
 pub use read::{Error, parse, parse_prefix};
-pub use write::Writer;
+pub use write::{Writer, may_have_duplicates};
 
 use crate::{Store, Value};
 

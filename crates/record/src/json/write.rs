@@ -1,7 +1,7 @@
 use foldhash::HashMap;
 
 use super::scan::{self, WIDTH};
-use crate::number::{write_float, write_integer};
+use crate::number::{write_float, write_integer, write_ruby_float};
 use crate::{Field, Fields, Store, Text, Value};
 
 /// Writes JSON that is always valid: bytes that are not UTF-8 become U+FFFD, floats that are not finite become
@@ -10,11 +10,14 @@ use crate::{Field, Fields, Store, Text, Value};
 pub struct Writer {
     /// Whether non-ASCII text is written as `\u` sequences.
     pub escape_unicode: bool,
+    /// Whether very large and very small floats are laid out as Ruby does.
+    pub ruby_floats: bool,
 }
 
 impl Writer {
-    pub const ASCII: Writer = Writer { escape_unicode: true };
-    pub const UTF8: Writer = Writer { escape_unicode: false };
+    pub const ASCII: Writer = Writer { escape_unicode: true, ruby_floats: false };
+    pub const UTF8: Writer = Writer { escape_unicode: false, ruby_floats: false };
+    pub const RUBY: Writer = Writer { escape_unicode: false, ruby_floats: true };
 
     #[inline]
     pub fn value(self, out: &mut Vec<u8>, store: &Store, value: Value) {
@@ -22,6 +25,7 @@ impl Writer {
             Value::Str(text) | Value::Bin(text) => self.text(out, store, text),
             Value::Int(number) => write_integer(out, number),
             Value::Uint(number) => write_integer(out, number),
+            Value::Float(number) if number.is_finite() && self.ruby_floats => write_ruby_float(out, number),
             Value::Float(number) if number.is_finite() => write_float(out, number),
             Value::Null | Value::Float(_) => out.extend_from_slice(b"null"),
             Value::Bool(true) => out.extend_from_slice(b"true"),
@@ -157,7 +161,7 @@ fn extension(out: &mut Vec<u8>, bytes: &[u8]) {
 /// Exact for ordinary maps, at the price of a few instructions a key. For wide ones it leaves the answer to
 /// [`last_places`], whose time stays linear.
 #[inline]
-fn may_have_duplicates(store: &Store, fields: &[Field]) -> bool {
+pub fn may_have_duplicates(store: &Store, fields: &[Field]) -> bool {
     const WIDE: usize = 96;
     if fields.len() < 2 || fields.len() > WIDE {
         return fields.len() > WIDE;
