@@ -37,6 +37,11 @@ pub(super) enum Step {
     Epoch,
     Offset,
     ZoneName,
+    /// An offset or an abbreviation.
+    AnyZone,
+    /// A fraction, `AM` or `PM`, and a zone, each if it is there.
+    AfterClock,
+    End,
     /// The `Z` that a format spells out after its seconds. It reads nothing.
     Utc,
     /// No text fits it.
@@ -59,6 +64,10 @@ impl TimeFormat {
             steps.push(Step::Utc);
         }
         compile(text, &mut steps);
+        TimeFormat::of_steps(text, steps)
+    }
+
+    pub(super) fn of_steps(text: &str, mut steps: Vec<Step>) -> TimeFormat {
         let has_year =
             steps.iter().any(|step| matches!(step, Step::Epoch | Step::Number(Unit::Year | Unit::YearOfCentury, ..)));
         if !has_year {
@@ -74,7 +83,7 @@ impl TimeFormat {
     }
 }
 
-fn compile(text: &str, steps: &mut Vec<Step>) {
+pub(super) fn compile(text: &str, steps: &mut Vec<Step>) {
     let mut chars = text.chars();
     while let Some(c) = chars.next() {
         if c.is_ascii_whitespace() {

@@ -1,11 +1,13 @@
-//! Times in text: `strptime` formats as Fluent Bit reads them, and the zones to read them in.
+//! Times in text: `strptime` formats as Fluent Bit and Ruby read them, and the zones to read them in.
 
 mod format;
 mod read;
 mod resolve;
+mod ruby;
 mod zone;
 
 pub use format::TimeFormat;
+pub use ruby::from_decimal;
 pub use zone::Zone;
 
 use skidway_record::{Time, Value};

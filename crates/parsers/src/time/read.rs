@@ -66,18 +66,39 @@ impl Parts {
                 Step::Number(unit, min, max) => self.set(unit, number(text, max).filter(|&number| number >= min)?),
                 Step::MonthName => self.set(Unit::Month, name(text, &MONTHS)? + 1),
                 Step::WeekdayName => _ = name(text, &WEEKDAYS)?,
-                Step::HalfOfDay => {
-                    let hour = self.get(Unit::Hour).unwrap_or(0);
-                    let half = ["am", "pm"].iter().position(|half| hour <= 12 && eat(text, half))?;
-                    self.set(Unit::Hour, hour % 12 + 12 * half as u16);
-                }
+                Step::HalfOfDay => self.read_half_of_day(text)?,
                 Step::Fraction => self.nanos = fraction(text)?,
                 Step::Epoch => self.epoch = Some(str::from_utf8(digits(text)).ok()?.parse().ok()?),
                 Step::Offset => self.offset = Some(zone::read_offset(text)?),
                 Step::ZoneName => self.offset = Some(zone::read_name(text, &format.local_zone_names)?),
+                Step::AnyZone => self.offset = Some(zone::read_any(text)?),
+                Step::AfterClock => self.read_after_clock(text)?,
+                Step::End => text.is_empty().then_some(())?,
                 Step::Utc => self.offset = Some(0),
                 Step::Unknown(_) => return None,
             }
+        }
+        Some(())
+    }
+
+    fn read_half_of_day(&mut self, text: &mut &[u8]) -> Option<()> {
+        let hour = self.get(Unit::Hour).unwrap_or(0);
+        let half = ["am", "pm"].iter().position(|half| hour <= 12 && eat(text, half))?;
+        self.set(Unit::Hour, hour % 12 + 12 * half as u16);
+        Some(())
+    }
+
+    fn read_after_clock(&mut self, text: &mut &[u8]) -> Option<()> {
+        if eat(text, ".") || eat(text, ",") {
+            self.nanos = fraction(text)?;
+        }
+        *text = text.trim_ascii_start();
+        self.read_half_of_day(text);
+        // Go writes both an offset and a name.
+        for _ in 0..2 {
+            let mut rest = *text;
+            let Some(offset) = zone::read_any(&mut rest) else { break };
+            (*text, self.offset) = (rest, self.offset.or(Some(offset)));
         }
         Some(())
     }
@@ -105,14 +126,14 @@ pub(super) fn digit(text: &mut &[u8]) -> Option<u16> {
 }
 
 #[inline]
-fn digits<'a>(text: &mut &'a [u8]) -> &'a [u8] {
+pub(super) fn digits<'a>(text: &mut &'a [u8]) -> &'a [u8] {
     let (digits, rest) = text.split_at(text.iter().take_while(|byte| byte.is_ascii_digit()).count());
     *text = rest;
     digits
 }
 
 #[inline]
-fn fraction(text: &mut &[u8]) -> Option<u32> {
+pub(super) fn fraction(text: &mut &[u8]) -> Option<u32> {
     let digits = digits(text);
     let digits = &digits[..digits.len().min(9)];
     let number = digits.iter().fold(0, |number, digit| number * 10 + u32::from(digit - b'0'));

@@ -72,6 +72,6 @@ pub(super) fn from_epoch_float(count: f64) -> Option<Time> {
     Some(Time::new(whole.seconds(), whole.nanos() + micros * 1000))
 }
 
-fn units_per_second(count: u64) -> u64 {
+pub(super) fn units_per_second(count: u64) -> u64 {
     [1, 1000, 1_000_000].into_iter().find(|units| count / units < TOO_MANY_SECONDS).unwrap_or(1_000_000_000)
 }

@@ -134,6 +134,18 @@ pub(super) fn read_name(text: &mut &[u8], local_names: &[(String, Offset)]) -> O
     local_names.iter().find(|(name, _)| eat(text, name)).map(|(_, offset)| offset.seconds())
 }
 
+/// Reads an offset, an abbreviation, or one of the form `GMT+0900`.
+#[inline]
+pub(super) fn read_any(text: &mut &[u8]) -> Option<i32> {
+    *text = text.trim_ascii_start();
+    let is_signed = |text: &[u8]| matches!(text, [b'+' | b'-', ..]);
+    if is_signed(text) {
+        return read_offset(text);
+    }
+    let named = read_name(text, &[])?;
+    if named == 0 && is_signed(text) { read_offset(text) } else { Some(named) }
+}
+
 /// What the system's zone is called in the course of a year.
 pub(super) fn local_names() -> Vec<(String, Offset)> {
     let (zone, now) = (TimeZone::system(), Timestamp::now());
