@@ -6,10 +6,11 @@ use std::os::unix::ffi::OsStrExt;
 use std::path::PathBuf;
 use std::time::{Instant, SystemTime};
 
-use skidway_multiline::{Line, LineDecoder};
+use skidway_multiline::Line;
 use skidway_plugin::{Ack, InputContext, Level, Log};
 use skidway_record::{Batch, Store, Tag, Text};
 
+use crate::decoder::Decoder;
 use crate::descriptor::Descriptor;
 use crate::files::Key;
 use crate::gzip::is_gzip_name;
@@ -91,7 +92,7 @@ pub struct Followed {
     /// The last try to read it failed, and that was reported.
     pub is_failing: bool,
     pub tag: Tag,
-    decoder: LineDecoder,
+    pub decoder: Box<dyn Decoder>,
     /// The latest place that the ledger was told of.
     checkpoint: Checkpoint,
     /// The tokens for those lines of earlier files that the decoder holds.
@@ -104,7 +105,7 @@ impl Followed {
         let gzip = is_gzip_name(&path) || moved_to.as_deref().is_some_and(is_gzip_name);
         Self {
             key,
-            decoder: spec.records.decoder(path.as_os_str().as_bytes()),
+            decoder: (spec.records)(path.as_os_str().as_bytes()),
             path,
             origin,
             moved_to,
@@ -159,9 +160,9 @@ impl Followed {
         let mut batch = Batch::with_store(self.tag.clone(), Store::from_block(block));
         if !outlet.lines.list.is_empty() {
             let lines = outlet.lines.list.iter();
-            let lines =
+            let mut lines =
                 lines.map(|line| Line { text: Text::at(line.range.clone()), offset: line.offset, cut: line.cut });
-            self.decoder.decode(&mut batch, lines);
+            self.decoder.decode(&mut batch, &mut lines);
         }
         match flush {
             _ if self.decoder.held_offset().is_none() => {}

@@ -42,6 +42,10 @@ impl Tail {
             Offsets::Forgotten => None,
             Offsets::InStateFolder(settings) => self.state.create().map(|folder| (folder.join(STATE_FILE), *settings)),
             Offsets::InDatabase(path, settings) => Some((path.clone(), *settings)),
+            Offsets::InPositionFile(positions, settings) => {
+                let (folder, selection) = (self.state.create(), &self.follower.spec.selection);
+                return Store::with_positions(positions, folder.as_deref(), *settings, selection).map(Some);
+            }
         };
         place.map(|(path, settings)| Store::open(&path, settings, name)).transpose()
     }
@@ -77,6 +81,7 @@ impl Input for Tail {
     fn start(&mut self) -> Result<()> {
         let store = self.store()?;
         let mut scout = Scout::new(self.follower.spec.selection.clone(), self.inotify(), self.log.clone());
+        scout.renewal = self.follower.spec.renewal.take();
         scout.scan();
         self.follower.begin(store, self.inotify(), scout.take_reports())?;
         self.scout = Some(scout);

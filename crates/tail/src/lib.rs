@@ -6,6 +6,7 @@
 
 #[allow(unsafe_code)]
 mod append;
+mod decoder;
 mod descriptor;
 mod encoding;
 mod events;
@@ -22,6 +23,7 @@ mod lines;
 mod options;
 mod pace;
 mod pattern;
+mod positions;
 mod reader;
 mod rotation;
 mod scout;
@@ -36,8 +38,16 @@ use skidway_multiline::LineOptions;
 use skidway_options::Options;
 use skidway_plugin::InputPlugin;
 
-use crate::input::Tail;
+pub use crate::decoder::{Decoder, Decoders};
+pub use crate::encoding::legacy as legacy_encoding;
+pub use crate::input::Tail;
+pub use crate::lines::{DEFAULT_LINE_LIMIT, HIGHEST_LINE_LIMIT, LineRules, LongLines};
 use crate::options::TailOptions;
+pub use crate::pattern::{Exclusion, Pattern, Selection};
+pub use crate::positions::PositionSpec;
+pub use crate::spec::{Intervals, Offsets, Renewal, SHORTEST_INTERVAL, Spec};
+pub use crate::store::Settings;
+pub use crate::tag::TagRule;
 
 pub const INPUTS: &[InputPlugin] = &[InputPlugin {
     name: "tail",

@@ -7,6 +7,9 @@ use encoding_rs::{Encoding, UTF_8};
 use crate::encoding::{Unit, append_as_utf8};
 use crate::window::Window;
 
+pub const DEFAULT_LINE_LIMIT: usize = 16 << 20;
+/// A line, its transcoded form and its parsed fields must fit in one batch.
+pub const HIGHEST_LINE_LIMIT: usize = 128 << 20;
 /// Ends a line that was cut.
 const CUT_MARK: &str = "...[truncated]";
 

@@ -10,19 +10,15 @@ use skidway_plugin::Build;
 use skidway_regex::Regex;
 
 use crate::encoding;
-use crate::lines::{LineRules, LongLines};
-use crate::pattern::{Pattern, Selection};
-use crate::spec::{Intervals, Offsets, Spec};
+use crate::lines::{DEFAULT_LINE_LIMIT, HIGHEST_LINE_LIMIT, LineRules, LongLines};
+use crate::pattern::{Exclusion, Pattern, Selection};
+use crate::spec::{Intervals, Offsets, SHORTEST_INTERVAL, Spec};
 use crate::store::Settings;
 use crate::tag::TagRule;
 use crate::wildcard::Wildcard;
 
-const DEFAULT_LINE_LIMIT: usize = 16 << 20;
-/// A line, its transcoded form and its parsed fields must fit in one batch.
-const HIGHEST_LINE_LIMIT: usize = 128 << 20;
 /// How often files are looked at when events are switched off.
 const POLL_WITHOUT_EVENTS: Duration = Duration::from_millis(250);
-const SHORTEST_INTERVAL: Duration = Duration::from_millis(10);
 
 choice! {
     pub enum Synchronous { Extra = "extra", Full = "full", Normal = "normal", Off = "off" }
@@ -105,16 +101,19 @@ pub fn spec(build: &mut Build<'_>) -> Result<Spec, Reported> {
     let records = line_options.and_then(|line_options| line_options.lower(build, ignore_older));
     let options = options?;
     let (selection, tag, rules) = (options.selection(build), options.tag(build), options.rules(build));
+    let records = records?;
     Ok(Spec {
         name: format!("{} {}", build.instance.tag, options.path.0.join(",")),
         selection: selection?,
+        renewal: None,
         tag: tag?,
         rules: rules?,
-        records: records?,
+        records: Box::new(move |path| Box::new(records.decoder(path))),
         first_files_from_head: options.read_from_head,
         later_files_from_head: options.read_from_head || options.read_new_from_head,
         ignore_older,
         release_older: options.ignore_active_older_files,
+        postpone_older: None,
         rotate_wait: options.rotate_wait,
         is_batch: options.exit_on_eof,
         use_events: options.inotify_watcher,
@@ -130,7 +129,8 @@ impl TailOptions {
             [] => Err("it names no file".into()),
             patterns => patterns.iter().map(|text| Pattern::parse(text)).collect::<Result<_, String>>(),
         };
-        let exclude = self.exclude_path.iter().flat_map(|list| &list.0).map(|text| Wildcard::new(text));
+        let exclude =
+            self.exclude_path.iter().flat_map(|list| &list.0).map(|text| Wildcard::new(text).map(Exclusion::Spanning));
         let exclude = exclude.collect::<Result<_, _>>();
         let include = include.map_err(|why| build.error_at("path", format!("bad `path`: {why}")));
         let exclude = exclude.map_err(|why| build.error_at("exclude_path", format!("bad `exclude_path`: {why}")));

@@ -78,11 +78,18 @@ fn steps_match(steps: &[Step], names: &[&OsStr]) -> bool {
     }
 }
 
+#[derive(Clone, Debug)]
+pub enum Exclusion {
+    /// Its `*` spans folders.
+    Spanning(Wildcard),
+    Pattern(Pattern),
+}
+
 /// The files that an input is to read.
 #[derive(Clone, Debug)]
 pub struct Selection {
     pub include: Vec<Pattern>,
-    pub exclude: Vec<Wildcard>,
+    pub exclude: Vec<Exclusion>,
 }
 
 impl Selection {
@@ -90,8 +97,17 @@ impl Selection {
         self.include.iter().any(|pattern| pattern.matches(path)) && !self.excludes(path)
     }
 
+    /// Whether a pattern spells this path out.
+    pub fn names(&self, path: &Path) -> bool {
+        let is_literal = |pattern: &&Pattern| pattern.steps.iter().all(|step| matches!(step, Step::Name(_)));
+        self.include.iter().filter(is_literal).any(|pattern| pattern.matches(path))
+    }
+
     fn excludes(&self, path: &Path) -> bool {
-        self.exclude.iter().any(|wildcard| wildcard.matches_path(path.as_os_str()))
+        self.exclude.iter().any(|exclusion| match exclusion {
+            Exclusion::Spanning(wildcard) => wildcard.matches_path(path.as_os_str()),
+            Exclusion::Pattern(pattern) => pattern.matches(path),
+        })
     }
 }
 
@@ -184,7 +200,8 @@ mod tests {
     use super::*;
 
     fn selection(pattern: &str) -> Selection {
-        Selection { include: vec![Pattern::parse(pattern).unwrap()], exclude: vec![Wildcard::new("*skip*").unwrap()] }
+        let exclude = vec![Exclusion::Spanning(Wildcard::new("*skip*").unwrap())];
+        Selection { include: vec![Pattern::parse(pattern).unwrap()], exclude }
     }
 
     #[test]

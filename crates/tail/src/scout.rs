@@ -19,7 +19,7 @@ use crate::folder_watch::{FolderWatch, Slot};
 use crate::identity::FileId;
 use crate::pace::paced;
 use crate::pattern::{Cursor, Selection, Walk};
-use crate::spec::Intervals;
+use crate::spec::{Intervals, Renewal};
 
 #[derive(Debug)]
 pub struct Sighting {
@@ -42,6 +42,7 @@ pub enum Report {
 
 pub struct Scout {
     selection: Selection,
+    pub renewal: Option<Renewal>,
     watch: FolderWatch,
     /// The file at each matching path, and its real path.
     known: BTreeMap<PathBuf, (FileId, PathBuf)>,
@@ -54,11 +55,14 @@ pub struct Scout {
 impl Scout {
     pub fn new(selection: Selection, inotify: Option<Inotify>, log: Log) -> Self {
         let (known, unreadable, reports) = Default::default();
-        Self { selection, watch: FolderWatch::new(inotify), known, unreadable, reports, log }
+        Self { selection, renewal: None, watch: FolderWatch::new(inotify), known, unreadable, reports, log }
     }
 
     /// Looks at everything.
     pub fn scan(&mut self) {
+        if let Some(selection) = self.renewal.as_ref().and_then(|renew| renew()) {
+            self.selection = selection;
+        }
         self.watch.begin_scan();
         let mut watch_folder = |at: &Cursor| self.watch.add_cursor(at);
         let mut walk = Walk::new(&self.selection, &mut watch_folder);

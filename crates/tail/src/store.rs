@@ -13,6 +13,8 @@ use rusqlite::types::{ToSqlOutput, ValueRef};
 use rusqlite::{Connection, Row, TransactionBehavior, params};
 
 use crate::identity::{Checkpoint, Digest, Fingerprint};
+use crate::pattern::Selection;
+use crate::positions::{self, PositionFile, PositionSpec};
 
 const VERSION: i64 = 1;
 
@@ -84,6 +86,16 @@ struct Database {
     connection: Connection,
     at_start: Vec<Stored>,
     claimed: HashSet<RowId>,
+    /// Is kept in step with the rows.
+    positions: Option<PositionFile>,
+}
+
+impl Database {
+    fn new(mut connection: Connection, settings: Settings) -> anyhow::Result<Self> {
+        prepare(&mut connection, settings)?;
+        let at_start = connection.prepare(LOAD)?.query_map([], load)?.collect::<Result<_, _>>()?;
+        Ok(Self { connection, at_start, claimed: HashSet::new(), positions: None })
+    }
 }
 
 static DATABASES: Mutex<Vec<(PathBuf, Weak<Mutex<Database>>)>> = Mutex::new(Vec::new());
@@ -104,6 +116,49 @@ impl Store {
             anyhow::Ok(Self { database, input, is_known })
         };
         open().with_context(|| format!("can't use the offset database {}", path.display()))
+    }
+
+    /// The position file says how far each file is read. A database of its own in `folder` adds what is known of
+    /// their content, for as long as nothing else has changed their lines.
+    pub fn with_positions(
+        spec: &PositionSpec,
+        folder: Option<&Path>,
+        settings: Settings,
+        selection: &Selection,
+    ) -> anyhow::Result<Self> {
+        let open = || {
+            let (file, entries) = PositionFile::open(spec)?;
+            let name = Digest::of(std::path::absolute(&spec.path)?.as_os_str().as_bytes()).hash;
+            let path = folder.map(|folder| folder.join(format!("tail-{name:016x}.db")));
+            let database = Database::new(path.map_or_else(Connection::open_in_memory, Connection::open)?, settings)?;
+            let (input, is_known) = register(&database.connection, "pos_file")?;
+            let store =
+                Self { database: Arc::new(Mutex::new(database)), input, is_known: is_known && entries.is_some() };
+            store.adopt(file, entries.unwrap_or_default(), selection).map(|()| store)
+        };
+        open().with_context(|| format!("can't use the position file {}", spec.path.display()))
+    }
+
+    /// Makes the rows say what the position file does.
+    fn adopt(&self, mut file: PositionFile, mut entries: Vec<Entry>, selection: &Selection) -> anyhow::Result<()> {
+        let rows = std::mem::take(&mut self.database.lock().at_start);
+        let mut lines: HashSet<_> = entries.iter().map(positions::line).collect();
+        let (mut kept, outdated): (Vec<_>, Vec<_>) = rows.into_iter().partition(|stored| {
+            let line = positions::line(&stored.entry);
+            if line.is_empty() { self.is_known } else { lines.remove(&line) }
+        });
+        entries.retain(|entry| lines.contains(&positions::line(entry)) && selection.matches(&entry.path));
+        let added: Vec<_> = entries.into_iter().map(|entry| (None, entry)).collect();
+        let rows = self.write(&added, &outdated.iter().map(|stored| stored.row).collect::<Vec<_>>())?;
+        kept.extend(rows.into_iter().zip(added).map(|(row, (_, entry))| Stored {
+            row,
+            entry,
+            input: Some(self.input),
+        }));
+        kept.iter().for_each(|stored| file.set(stored.row, &stored.entry));
+        let mut database = self.database.lock();
+        (database.at_start, database.positions) = (kept, Some(file));
+        Ok(())
     }
 
     /// The input's own rows, and for other files the latest row that `concerns` it. Oldest first.
@@ -127,16 +182,22 @@ impl Store {
     }
 
     /// Writes the changes in one transaction, and returns the row of each entry.
-    pub fn write(&self, saved: &[(Option<RowId>, Entry)], removed: &[RowId]) -> rusqlite::Result<Vec<RowId>> {
-        let mut database = self.database.lock();
-        let transaction = database.connection.transaction_with_behavior(TransactionBehavior::Immediate)?;
+    pub fn write(&self, saved: &[(Option<RowId>, Entry)], removed: &[RowId]) -> anyhow::Result<Vec<RowId>> {
+        let Database { connection, positions, .. } = &mut *self.database.lock();
+        let transaction = connection.transaction_with_behavior(TransactionBehavior::Immediate)?;
         for row in removed {
             transaction.prepare_cached("DELETE FROM in_tail_files WHERE id = ?")?.execute([row])?;
             transaction.prepare_cached("DELETE FROM skidway_tail_files WHERE id = ?")?.execute([row])?;
         }
         let rows = saved.iter().map(|(row, entry)| save(&transaction, self.input, *row, entry));
-        let rows = rows.collect::<Result<_, _>>()?;
-        transaction.commit().map(|()| rows)
+        let rows: Vec<_> = rows.collect::<Result<_, _>>()?;
+        if let Some(positions) = positions {
+            removed.iter().for_each(|row| positions.remove(*row));
+            rows.iter().zip(saved).for_each(|(row, (_, entry))| positions.set(*row, entry));
+            positions.save()?;
+        }
+        transaction.commit()?;
+        Ok(rows)
     }
 }
 
@@ -147,10 +208,7 @@ fn shared_database(path: &Path, settings: Settings) -> anyhow::Result<Arc<Mutex<
     if let Some(database) = databases.iter().find(|(open, _)| *open == path).and_then(|(_, open)| open.upgrade()) {
         return Ok(database);
     }
-    let mut connection = Connection::open(&path)?;
-    prepare(&mut connection, settings)?;
-    let at_start = connection.prepare(LOAD)?.query_map([], load)?.collect::<Result<_, _>>()?;
-    let database = Arc::new(Mutex::new(Database { connection, at_start, claimed: HashSet::new() }));
+    let database = Arc::new(Mutex::new(Database::new(Connection::open(&path)?, settings)?));
     databases.push((path, Arc::downgrade(&database)));
     Ok(database)
 }

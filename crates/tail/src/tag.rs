@@ -10,6 +10,8 @@ pub enum TagRule {
     Fixed(Tag),
     /// The path stands between these two.
     Around(String, String),
+    /// The same, but only the path's own slashes and dots are touched.
+    Between(String, String),
     /// Pairs of text and the name of a group, then the last text.
     Groups(Regex, Vec<(String, String)>, String),
 }
@@ -35,6 +37,10 @@ impl TagRule {
         match self {
             Self::Fixed(tag) => Some(tag.clone()),
             Self::Around(before, after) => Some(dotted(&format!("{before}{path}{after}")).into()),
+            Self::Between(before, after) => {
+                let names: Vec<_> = path.split(['/', '.']).filter(|name| !name.is_empty()).collect();
+                Some(format!("{before}{}{after}", names.join(".")).into())
+            }
             Self::Groups(regex, parts, last) => {
                 let mut captures = Captures::default();
                 regex.captures(path.as_bytes(), &mut captures).ok()?.then_some(())?;

@@ -76,6 +76,14 @@ impl Follower {
             self.files.schedule(key, until);
             return Ok(());
         }
+        if let Some(until) = file.decoder.rests_until().filter(|&until| now < until) {
+            self.files.schedule(key, until);
+            return Ok(());
+        }
+        if file.is_untouched() && self.spec.is_postponed(&file.path, &metadata) {
+            self.postpone(key, Stamp::of(&metadata));
+            return Ok(());
+        }
         let read = if self.was_emptied_unseen(key) { Read::Replaced } else { self.read_block(key, metadata.len())? };
         match read {
             Read::Replaced => self.restart(key, &metadata),
@@ -86,6 +94,15 @@ impl Follower {
             Read::End => self.reach_end(key, Stamp::of(&metadata), is_superseded, now, context),
         }
         Ok(())
+    }
+
+    /// Leaves a file unread until a sweep sees it change.
+    fn postpone(&mut self, key: Key, stamp: Stamp) {
+        self.watch.remove(key);
+        match self.files.get_mut(key) {
+            Some(file) if !file.names.is_empty() => (file.stamp, file.descriptor) = (Some(stamp), None),
+            _ => self.retire(key),
+        }
     }
 
     /// Whether the file's predecessor is no longer the one that is written to.
