@@ -14,6 +14,11 @@ pub trait Filter: Send {
     /// Edits, drops, adds or rejects records; see [`Batch::edit`].
     fn apply(&mut self, batch: &mut Batch, context: &mut FilterContext);
 
+    /// Whether it works on the batch's [`Group`] and not on records. A condition is then put to the group, once.
+    fn edits_group(&self) -> bool {
+        false
+    }
+
     /// When [`release`](Filter::release) has work to do. The engine asks after every call.
     fn deadline(&self) -> Option<Instant> {
         None

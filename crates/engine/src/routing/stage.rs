@@ -11,6 +11,11 @@ impl Processor {
         let mut context = FilterContext { ack: take(ack), retagged: Vec::new() };
         match &self.condition {
             None => self.filter.apply(batch, &mut context),
+            Some(condition) if self.filter.edits_group() => match holds_for_group(&**condition, batch) {
+                Ok(true) => self.filter.apply(batch, &mut context),
+                Ok(false) => {}
+                Err(reason) => batch.edit(|_, _| Verdict::Reject(reason.clone())),
+            },
             Some(condition) => {
                 let chosen = choose(&**condition, batch);
                 // Run by run, so that the records keep their order whatever the filter drops or adds.
@@ -29,6 +34,12 @@ impl Processor {
         *ack = context.ack;
         context.retagged
     }
+}
+
+/// As in Fluent Bit, the group stands in for a record whose body is the group's attributes.
+fn holds_for_group(condition: &dyn Predicate, batch: &Batch) -> Result<bool, String> {
+    let (Some(group), Some(first)) = (&batch.group, batch.records.first()) else { return Ok(false) };
+    condition.holds(&batch.store, Some(group), &Record { body: group.attributes, metadata: group.metadata, ..*first })
 }
 
 /// Whether the condition holds for each record. Those for which it fails are rejected.

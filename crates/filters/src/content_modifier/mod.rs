@@ -171,6 +171,10 @@ impl Filter for ContentModifier {
             self.log.sparingly(Level::Warn, format_args!("a value of `{key}` can't be converted, and stays as it is"));
         }
     }
+
+    fn edits_group(&self) -> bool {
+        matches!(self.root, Root::Group)
+    }
 }
 
 #[cfg(test)]
