@@ -2,9 +2,10 @@
 
 use std::io;
 use std::os::fd::{AsFd, BorrowedFd};
+use std::path::Path;
 
 use rustix::event::{PollFd, PollFlags, poll};
-use rustix::fs::{SeekFrom, fstat, ftruncate, seek, tell};
+use rustix::fs::{SeekFrom, fstat, ftruncate, seek, stat, tell};
 use rustix::io::{Errno, retry_on_intr};
 use skidway_plugin::SendError;
 
@@ -22,6 +23,11 @@ pub fn to_stdout(bytes: &[u8]) -> Result<(), SendError> {
         io::ErrorKind::BrokenPipe => SendError::Closed,
         _ => error.into(),
     })
+}
+
+/// Whether this is a name for standard output, as `/dev/stdout` is.
+pub fn is_stdout(path: &Path) -> bool {
+    matches!((stat(path), fstat(io::stdout())), (Ok(a), Ok(b)) if (a.st_dev, a.st_ino) == (b.st_dev, b.st_ino))
 }
 
 /// If only a part fits in a file, as on a full disk, that part is taken back, so that a retry repeats nothing.

@@ -1,5 +1,8 @@
 //! The options of the command line.
 
+use std::io::Read;
+use std::process::Stdio;
+
 use crate::support::{Folder, wait_until};
 
 const TAIL: &str = "-i tail -p path=in.log -p read_from_head=on -p exit_on_eof=on";
@@ -85,5 +88,18 @@ fn usage_errors_name_the_cause() {
     ] {
         let run = folder().run(arguments);
         assert!(run.status == Some(1) && run.stdout.is_empty() && run.stderr.contains(cause), "{arguments}: {run:?}");
+    }
+}
+
+#[test]
+fn a_closed_standard_output_ends_the_run_quietly() {
+    for writer in ["-o stdout", "-o file -p file=/dev/stdout", "-F stdout -m * -o null"] {
+        let folder = folder();
+        let mut command = folder.command(&format!("-i dummy -p rate=100 -f 0.05 {writer}"));
+        let mut child = command.stdout(Stdio::piped()).stderr(Stdio::piped()).spawn().unwrap();
+        child.stdout.take().unwrap().read_exact(&mut [0]).unwrap();
+        wait_until(|| child.try_wait().unwrap().is_some());
+        let run = child.wait_with_output().unwrap();
+        assert!(run.status.success() && run.stderr.is_empty(), "{writer}: {run:?}");
     }
 }

@@ -64,6 +64,9 @@ impl Output for FileOutput {
         for (path, entries) in self.sort_by_file(chunk, &mut failures) {
             let (path, mut rest) = (Path::new(OsStr::from_bytes(&path)), &entries[..]);
             let Err(error) = self.append(path, chunk, &mut rest) else { continue };
+            if error.kind() == ErrorKind::BrokenPipe && write::is_stdout(path) {
+                return Err(SendError::Closed);
+            }
             let (retry, reason) = (!self.is_name_at_fault(path, &error), format!("can't write {path:?}: {error}"));
             if retry && rest.len() == chunk.record_count() {
                 return Err(SendError::Retry(anyhow!(reason)));
