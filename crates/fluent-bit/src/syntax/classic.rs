@@ -57,6 +57,9 @@ impl<'a> Splitter<'a> {
     fn add_line(&mut self, line: &'a str, place: Place) -> Result<(), String> {
         let text = line.trim_start_matches(BLANKS);
         let indentation = &line[..line.len() - text.len()];
+        if indentation.is_empty() && text.trim_end().contains('\r') {
+            return Err("a line ends with CR alone here; save the file with LF or CRLF line ends".into());
+        }
         if text.trim_end().is_empty() || text.starts_with('#') {
             return Ok(());
         }
