@@ -3,6 +3,7 @@
 //! Each plugin and each list of expressions has a process of its own, so none can block or break another.
 
 mod expressions;
+mod plugins;
 mod process;
 mod runtime;
 mod tether;
@@ -10,4 +11,5 @@ mod wire;
 mod worker;
 
 pub use expressions::{Embedded, Expressions, Scope, evaluate_embedded};
+pub use plugins::RubyPlugins;
 pub use process::Error;

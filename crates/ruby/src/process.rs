@@ -114,6 +114,17 @@ impl Process {
         }
     }
 
+    /// Waits for what comes next, and gives it with what else has come already.
+    pub fn receive(&mut self) -> Result<impl Iterator<Item = Event>, Error> {
+        let first = self.events.recv().map_err(|_| Error::Died("earlier".into()))?;
+        Ok([first].into_iter().chain(self.events.try_iter().take(WAITING_FRAMES)))
+    }
+
+    /// For a request from another thread.
+    pub fn second_channel(&self) -> io::Result<UnixStream> {
+        self.channel.try_clone()
+    }
+
     /// Ends the reader, which ends the process.
     fn hang_up(&self) {
         let _ = self.channel.shutdown(std::net::Shutdown::Both);

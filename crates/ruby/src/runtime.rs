@@ -15,6 +15,7 @@ macro_rules! files {
 
 /// What every process needs, in the order of loading.
 const CORE: Files = files![
+    "skidway/libraries",
     "fluent/event_time",
     "skidway/packer",
     "skidway/unpacker",
@@ -24,6 +25,53 @@ const CORE: Files = files![
 ];
 
 pub(crate) const EXPRESSIONS: Files = files!["skidway/expressions"];
+
+pub(crate) const PLUGINS: Files = files![
+    "skidway/stand_ins",
+    "skidway/features",
+    "fluent/errors",
+    "fluent/config/element",
+    "fluent/config/types",
+    "fluent/config/section",
+    "fluent/config/schema",
+    "fluent/config/reader",
+    "fluent/configurable",
+    "fluent/log",
+    "fluent/event",
+    "fluent/match",
+    "fluent/time",
+    "fluent/engine",
+    "fluent/plugin",
+    "fluent/plugin/base",
+    "fluent/plugin/chunk",
+    "fluent/plugin/placeholders",
+    "fluent/plugin/output",
+    "fluent/plugin/parser",
+    "fluent/plugin/stock_parsers",
+    "fluent/plugin/formatter",
+    "fluent/plugin/storage",
+    "fluent/plugin_helper",
+    "fluent/plugin_helper/thread",
+    "fluent/plugin_helper/timer",
+    "fluent/plugin_helper/storage",
+    "fluent/plugin_helper/record_accessor",
+    "fluent/plugin_helper/inject",
+    "fluent/plugin_helper/compat_parameters",
+    "fluent/plugin_helper/server",
+    "fluent/plugin_helper/socket",
+    "fluent/plugin_helper/child_process",
+    "fluent/compat",
+    "fluent/mixin",
+    "skidway/tls",
+    "skidway/finder",
+    "skidway/router",
+    "skidway/guarded_stream",
+    "skidway/roles/role",
+    "skidway/roles/commits",
+    "skidway/roles/blame",
+    "skidway/roles/output_role",
+    "skidway/loader",
+];
 
 /// What [`BOOT`] reads.
 pub(crate) fn boot_text(files: Files) -> String {

@@ -171,6 +171,16 @@ pub(crate) fn list(store: &Store, value: Value) -> &[Field] {
     }
 }
 
+/// The pairs of a record's position and the reason why it failed.
+pub(crate) fn failures(frame: &Frame, index: usize) -> impl Iterator<Item = (usize, String)> {
+    frame.list(index).iter().filter_map(|pair| match list(&frame.store, pair.value) {
+        [Field { value: Value::Int(position), .. }, reason] => {
+            Some((*position as usize, string(&frame.store, reason.value)?))
+        }
+        _ => None,
+    })
+}
+
 /// The records of a list in the form of [`Part::events`].
 pub(crate) fn events(items: &[Field]) -> impl Iterator<Item = Record> {
     items.as_chunks().0.iter().filter_map(|[seconds, nanos, body]| match (seconds.value, nanos.value, body.value) {

@@ -9,8 +9,8 @@ use crate::process::{self, Divert, Error, Process};
 use crate::runtime::Files;
 use crate::wire::Frame;
 
-const FIRST_PAUSE: Duration = Duration::from_millis(100);
-const MAX_PAUSE: Duration = Duration::from_secs(10);
+pub(crate) const FIRST_PAUSE: Duration = Duration::from_millis(100);
+pub(crate) const MAX_PAUSE: Duration = Duration::from_secs(10);
 const FIRST_SLICE: usize = 8;
 /// Larger slices only give Ruby's collector more to mark.
 const MAX_SLICE: usize = 512;
@@ -60,6 +60,19 @@ impl Worker {
             }
         };
         Ok(self.process.insert(process))
+    }
+
+    /// Ends the process, if there is one, after a last request.
+    pub fn end(&mut self, request: &[u8]) {
+        if self.process.is_some() {
+            // A failure is in the log already.
+            let _ = self.call_within(request, self.timeout);
+        }
+        self.discard();
+    }
+
+    pub fn discard(&mut self) {
+        self.process = None;
     }
 
     /// Starts a process if there is none, with growing pauses, until that works or the run is ending.

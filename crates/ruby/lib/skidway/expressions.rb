@@ -1,12 +1,5 @@
 # frozen_string_literal: true
 
-require 'socket'
-
-# Fluentd has these loaded, so expressions use them without a require.
-{ CGI: 'cgi', URI: 'uri', Pathname: 'pathname', OpenStruct: 'ostruct', Base64: 'base64', Digest: 'digest',
-  IPAddr: 'ipaddr', SecureRandom: 'securerandom', Set: 'set', YAML: 'yaml', Zlib: 'zlib', StringIO: 'stringio',
-  OpenSSL: 'openssl', FileUtils: 'fileutils', Etc: 'etc' }.each { |name, library| Object.autoload(name, library) }
-
 module Skidway
   # Evaluates the Ruby in a config.
   class Expressions

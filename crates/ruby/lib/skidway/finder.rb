@@ -1,0 +1,49 @@
+# frozen_string_literal: true
+
+module Skidway
+  # Finds and loads the file of a plugin.
+  class Finder
+    PREFIXES = { 'input' => 'in', 'output' => 'out' }.freeze
+
+    # `folders` hold files with Fluentd's names. In `own_folders`, a file may have any name and depth.
+    def initialize(folders, own_folders)
+      @folders = folders.map { |folder| File.expand_path(folder) }
+      @own_folders = own_folders.map { |folder| File.expand_path(folder) }
+      $LOAD_PATH.concat(@folders, @own_folders)
+    end
+
+    # Loads files until the block says that the plugin is registered.
+    def load(kind, name, &found)
+      file = "#{PREFIXES.fetch(kind, kind)}_#{name}.rb"
+      searches = [
+        -> { existing(@folders, file) }, -> { own_files.select { |path| names?(path, name) } },
+        -> { existing($LOAD_PATH, "fluent/plugin/#{file}") }, -> { from_gem("fluent/plugin/#{file}") },
+        -> { own_files.select { |path| File.binread(path).include?("register_#{kind}") } }
+      ]
+      found.call || searches.any? { |search| search.call.any? { |path| require(path) && found.call } }
+    end
+
+    private
+
+    def existing(folders, file)
+      folders.map { |folder| File.expand_path(file, folder) }.select { |path| File.file?(path) }
+    end
+
+    def own_files
+      @own_folders.flat_map { |folder| Dir.glob('**/*.rb', base: folder).sort.map { |path| File.join(folder, path) } }
+    end
+
+    def names?(path, name)
+      File.binread(path).match?(/register_\w+[\s(]*["':]#{Regexp.escape(name.b)}\b/n)
+    end
+
+    # The gem isn't activated, as that would ask for the fluentd gem.
+    def from_gem(file)
+      return [] unless defined?(Gem)
+
+      gem = Gem::Specification.select { |spec| existing(spec.full_require_paths, file).any? }.max_by(&:version)
+      $LOAD_PATH.unshift(*gem.full_require_paths) if gem
+      gem ? existing(gem.full_require_paths, file) : []
+    end
+  end
+end

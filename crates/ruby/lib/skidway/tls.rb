@@ -1,0 +1,18 @@
+# frozen_string_literal: true
+
+module Skidway
+  # What the server and socket helpers share of TLS.
+  module Tls
+    # A context with the certificate and key that the options name, if they do.
+    def self.context(options)
+      context = OpenSSL::SSL::SSLContext.new
+      context.min_version = :TLS1_2
+      return context unless options[:cert_path]
+
+      texts = File.read(options[:cert_path]).scan(/-+BEGIN CERTIFICATE.+?END CERTIFICATE-+/m)
+      own, *chain = texts.map { |text| OpenSSL::X509::Certificate.new(text) }
+      key = OpenSSL::PKey.read(File.read(options[:private_key_path]), options[:private_key_passphrase].to_s)
+      context.add_certificate(own, key, chain)
+    end
+  end
+end

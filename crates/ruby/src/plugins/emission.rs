@@ -1,0 +1,104 @@
+//! What a plugin gives its `router`.
+
+use std::collections::VecDeque;
+use std::sync::Arc;
+use std::thread;
+
+use parking_lot::{Condvar, Mutex};
+use skidway_fluentd_base::context;
+use skidway_plugin::{Ack, Build, Emitter, Result};
+use skidway_record::{Batch, Label};
+
+use crate::process::Divert;
+use crate::wire::{self, Frame};
+
+/// Adds the events of a frame to the last batch if they belong there, else to a new one. Error events are rejected.
+pub(super) fn gather(batches: &mut Vec<Batch>, frame: &Frame, own_label: &Label) {
+    let label = frame.store.str(frame.item(1)).unwrap_or(own_label.as_bytes());
+    let tag = frame.store.str(frame.item(2)).unwrap_or_default();
+    let fits = |last: &Batch| {
+        last.tag.as_bytes() == tag
+            && last.label.as_ref().is_some_and(|it| it.as_bytes() == label)
+            && last.size() < 1 << 20
+    };
+    if !batches.last().is_some_and(fits) {
+        let label = Some(String::from_utf8_lossy(label).into());
+        batches.push(Batch { label, ..Batch::new(String::from_utf8_lossy(tag).into()) });
+    }
+    let (Some(batch), reason) = (batches.last_mut(), frame.string(3)) else { return };
+    for mut record in wire::events(frame.list(4)) {
+        record.body = batch.store.import_fields(&frame.store, record.body);
+        match &reason {
+            Some(reason) => batch.reject(record, reason),
+            None => batch.records.push(record),
+        }
+    }
+}
+
+/// Carries what the threads of a filter or an output emit.
+///
+/// They never wait: one may hold a lock that the plugin needs for a batch, while that batch holds up the pipeline.
+pub(super) struct Background {
+    pub label: Label,
+    pub emitter: Emitter,
+    shared: Arc<Shared>,
+}
+
+#[derive(Default)]
+struct Shared {
+    queue: Mutex<Queue>,
+    filled: Condvar,
+}
+
+#[derive(Default)]
+struct Queue {
+    waiting: Vec<Batch>,
+    /// A batch stays here until the pipeline has it, since the pipeline may close first.
+    under_way: VecDeque<Batch>,
+}
+
+impl Background {
+    pub fn new(build: &mut Build<'_>) -> Background {
+        let emitter = build.environment.emitter.clone();
+        Background { label: context(build).label.clone(), emitter, shared: Arc::default() }
+    }
+
+    pub fn divert(&self) -> Divert {
+        let (shared, label) = (self.shared.clone(), self.label.clone());
+        Arc::new(move |frame| {
+            gather(&mut shared.queue.lock().waiting, &frame, &label);
+            shared.filled.notify_one();
+        })
+    }
+
+    pub fn start(&self) -> Result<()> {
+        let (shared, emitter) = (self.shared.clone(), self.emitter.clone());
+        thread::Builder::new().name("ruby router".into()).spawn(move || {
+            loop {
+                emitter.emit(shared.next(), Ack::none());
+                shared.queue.lock().under_way.pop_front();
+            }
+        })?;
+        Ok(())
+    }
+
+    /// What the pipeline hasn't had yet.
+    pub fn take_all(&self) -> Vec<Batch> {
+        let Queue { waiting, under_way } = std::mem::take(&mut *self.shared.queue.lock());
+        under_way.into_iter().chain(waiting).collect()
+    }
+}
+
+impl Shared {
+    fn next(&self) -> Batch {
+        let mut queue = self.queue.lock();
+        loop {
+            let waiting = std::mem::take(&mut queue.waiting);
+            queue.under_way.extend(waiting);
+            match queue.under_way.front() {
+                Some(batch) => return batch.clone(),
+                None => self.filled.wait(&mut queue),
+            }
+        }
+    }
+}
