@@ -1,13 +1,11 @@
 //! From the sections of plugins to the nodes of a pipeline.
 
 use skidway_engine::{Action, InputNode, OutputNode, Processor, RetryLimit, Route, RouteCondition, Rule, Target};
-use skidway_options::{Diagnostics, Node, Options, Reported, Section, suggestion, unknown_keys};
+use skidway_options::{Diagnostics, Node, Options, Reported, Section, read_sound, suggestion, unknown_keys};
 use skidway_plugin::{Build, Environment, Instance, Level, Log, Plugin, Predicate};
 use skidway_select::Condition;
 
-use crate::common::{
-    InputOptions, InstanceOptions, MatchOptions, OutputOptions, ProcessorOptions, StorageType, read_sound,
-};
+use crate::common::{InputOptions, InstanceOptions, MatchOptions, OutputOptions, ProcessorOptions, StorageType};
 use crate::routes::{self, OutputNames, as_map};
 use crate::syntax::snake_case;
 use crate::{Kind, Registry, common_tables, matching, plugins};

@@ -1,6 +1,6 @@
 //! The keys that every input, filter, processor or output takes beside its own.
 
-use skidway_options::{Diagnostics, Entry, Node, OptionValue, Options, Section, Size, Table, choice, options};
+use skidway_options::{Node, OptionValue, Options, Size, Table, choice, options};
 use skidway_plugin::Level;
 
 use crate::Kind;
@@ -101,19 +101,6 @@ pub fn common_tables(kind: Kind, own: &[&Table]) -> Vec<&'static Table> {
     let uses_network = own.iter().flat_map(|table| table.options).any(|option| option.name() == "port");
     tables.extend((matches!(kind, Kind::Input | Kind::Output) && !uses_network).then_some(NETWORK_KEYS));
     tables
-}
-
-/// Reads a table whose keys are all optional and may be set again. A faulty entry is reported and then left out, so
-/// that what depends on the others is checked too.
-pub(crate) fn read_sound<T: Options>(section: &Section, diagnostics: &mut Diagnostics) -> T {
-    let read = |entries| {
-        T::read(&Section { name: String::new(), place: section.place.clone(), entries }, &mut Diagnostics::default())
-    };
-    T::read(section, diagnostics).unwrap_or_else(|_| {
-        let is_sound = |entry: &&Entry| read(vec![(*entry).clone()]).is_ok();
-        read(section.entries.iter().filter(is_sound).cloned().collect())
-            .expect("entries that are sound alone are sound together")
-    })
 }
 
 choice! {

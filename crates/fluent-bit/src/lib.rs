@@ -5,6 +5,7 @@
 //! names, with its processors and routes (`assemble`).
 
 mod assemble;
+mod chunks;
 mod common;
 mod definitions;
 mod document;
@@ -22,7 +23,7 @@ use skidway_options::{Options, Table};
 pub use common::common_tables;
 pub use document::Document;
 pub use load::{Invocation, Loaded, load};
-pub use plugins::{Description, Kind, Registry};
+pub use plugins::{Kind, Registry};
 pub use syntax::Unsupported;
 
 /// The keys of the service section.

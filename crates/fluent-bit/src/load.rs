@@ -6,9 +6,10 @@ use std::time::Duration;
 
 use skidway_engine::{InputNode, OutputNode, Pipeline, Rule, Service};
 use skidway_options::{Diagnostics, Place, Reported, Section};
-use skidway_plugin::{Environment, Log, ROOT_LABEL, StateFolder};
+use skidway_plugin::{Environment, Leftovers, Log, ROOT_LABEL, StateFolder};
 
 use crate::assemble::{Assembler, output_names};
+use crate::chunks::StoragePath;
 use crate::common::StorageType;
 use crate::service::ServiceOptions;
 use crate::syntax::{self, Purpose};
@@ -44,9 +45,11 @@ pub fn load(invocation: Invocation, registry: &Registry, diagnostics: &mut Diagn
     let options = ServiceOptions::from_entries(std::mem::take(&mut document.service), &place, diagnostics);
     let log = Log::new("engine", options.log_level);
     let mut environment = Environment::new(state_folder(&options, config_file, &place, log.clone()));
-    environment.config_folder = config_file.map(syntax::real_folder);
+    environment.config_folder = config_file.map(skidway_config_files::real_folder);
     environment.variables = variables.definitions();
     environment.escape_unicode = options.escape_unicode;
+    let chunks = options.storage_path.clone().map(StoragePath);
+    environment.leftovers.extend(chunks.map(|chunks| Leftovers { output: None, chunks: Box::new(chunks) }));
     definitions::define(&options, &document, &mut variables, &mut environment, diagnostics);
     upstreams::resolve(&mut document, &mut variables, &environment, diagnostics);
 

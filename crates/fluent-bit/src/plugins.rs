@@ -1,7 +1,7 @@
 //! The plugins that a config may name.
 
-use skidway_options::{Table, suggestion};
-use skidway_plugin::{FilterPlugin, InputPlugin, OutputPlugin, Plugin};
+use skidway_options::suggestion;
+use skidway_plugin::{Description, FilterPlugin, InputPlugin, OutputPlugin, Plugin};
 
 /// The plugins of a binary.
 #[derive(Default)]
@@ -19,14 +19,6 @@ pub enum Kind {
     Filter,
     Processor,
     Output,
-}
-
-/// What there is to say about a plugin of any kind.
-#[derive(Clone, Copy)]
-pub struct Description {
-    pub name: &'static str,
-    pub help: &'static str,
-    pub options: &'static [&'static Table],
 }
 
 impl Kind {
@@ -80,7 +72,7 @@ impl Registry {
     /// The plugins of one kind, by name.
     pub fn descriptions(&self, kind: Kind) -> Vec<Description> {
         fn describe<T: ?Sized>(plugins: &[&Plugin<T>]) -> Vec<Description> {
-            plugins.iter().map(|&&Plugin { name, help, options, .. }| Description { name, help, options }).collect()
+            plugins.iter().map(|plugin| plugin.description()).collect()
         }
         let mut descriptions = match kind {
             Kind::Input => describe(&self.inputs),

@@ -4,11 +4,13 @@ use std::path::PathBuf;
 use std::time::Duration;
 
 use skidway_multiline::BufferLimit;
-use skidway_options::{Diagnostics, Entry, Located, OptionValue, Options, Place, Section, options, unknown_keys};
+use skidway_options::{
+    Diagnostics, Entry, Located, OptionValue, Options, Place, Section, options, read_sound, unknown_keys,
+};
 use skidway_plugin::Level;
 
 use crate::Unsupported;
-use crate::common::{StorageType, read_sound};
+use crate::common::StorageType;
 
 options! {
     pub(crate) struct ServiceOptions {

@@ -68,7 +68,8 @@ pub fn context<'a>(build: &'a mut Build<'_>) -> &'a mut Context {
 /// The label of this name, or an error at the line that sets `key`.
 pub fn find_label(build: &mut Build<'_>, key: &str, name: &str) -> Result<Label, Reported> {
     let labels = &context(build).labels;
-    if let Some(label) = labels.iter().find(|label| ***label == *name) {
+    // A worker's own label is called `@NAME of worker 1`.
+    if let Some(label) = labels.iter().find(|label| label.split(" of worker ").next() == Some(name)) {
         return Ok(label.clone());
     }
     let message = format!("there is no <label {name}>{}", suggestion(name, labels));

@@ -48,6 +48,6 @@ pub use placeholders::{Placeholders, new_chunk_id};
 pub use plugins::{Destination, Fallback, Kind, OutputPlugin, Registry, Unbuilt, build_plugin};
 pub use record_key::{RecordKey, set_key};
 pub use section::{ARGUMENT, Nested, Raw, nested_sections, set_entry, text_of, warn_of_unknown_keys, with_defaults};
-pub use text::write_to_s;
+pub use text::{write_inspect, write_to_s};
 pub use time::{Strftime, TIME_OPTIONS, TimeSettings, TimeType, TimeWriter, Zone};
 pub use values::{Array, Bool, Hash, Regexp, Seconds, Size};

@@ -117,6 +117,7 @@ pub fn build_plugin<T: Kind + ?Sized>(
         Some(Err(Unbuilt::NotFound(searched))) => format!(", and {searched}"),
         None => String::new(),
     };
-    let hint = suggestion(name, T::native(&registry).map(|plugin| plugin.name));
+    let routers = ["copy", "relabel", "roundrobin"].into_iter().filter(|_| T::NAME == Destination::NAME);
+    let hint = suggestion(name, T::native(&registry).map(|plugin| plugin.name).chain(routers));
     Err(build.error_at("@type", format!("unknown {} `{name}`: it is not built in{searched}{hint}", T::NAME)))
 }

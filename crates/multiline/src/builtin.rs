@@ -8,10 +8,10 @@ use crate::rules::{RuleSpec, Rules};
 pub const NAMES: [&str; 6] = ["docker", "cri", "go", "java", "python", "ruby"];
 
 /// The states in which a rule applies, its pattern, and the state that it leads to.
-type RuleText = (&'static str, &'static str, &'static str);
+pub type RuleText = (&'static str, &'static str, &'static str);
 
 /// A panic, then for each goroutine a blank line, a header, and pairs of a call and its place.
-const GO: &[RuleText] = &[
+pub const GO: &[RuleText] = &[
     ("start_state", r"(?<![[:word:]])panic:\x20", "message"),
     ("start_state", r"http:\x20panic\x20serving", "header"),
     ("message, gap, call", r"^(?![^\n])", "header"),
@@ -22,7 +22,7 @@ const GO: &[RuleText] = &[
 ];
 
 /// A line that names an exception, then frames and causes. JavaScript and .NET write much the same.
-const JAVA: &[RuleText] = &[
+pub const JAVA: &[RuleText] = &[
     ("start_state", r"(?<=[^\n])(?:E(?:rror|xception)|Throwable|V8 errors stack trace)[\n\r:]", "message"),
     ("message", r"^[ \t]*+nested exception is:", "start_state"),
     ("message", r"^\r*+$", "message"),
@@ -36,7 +36,7 @@ const JAVA: &[RuleText] = &[
 ];
 
 /// A heading, pairs of a place and its source line, and the exception.
-const PYTHON: &[RuleText] = &[
+pub const PYTHON: &[RuleText] = &[
     ("start_state", r"^Traceback [(]most recent call last[)]:$", "place"),
     ("place", r"^[ \t]++File\x20", "source"),
     ("source", r"\A[ \t]*+(?!\z)", "place"),

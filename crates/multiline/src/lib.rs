@@ -18,4 +18,9 @@ mod rules;
 pub use definitions::{BufferLimit, MultilineParsers};
 pub use lines::{Line, LineDecoder, LineOptions, LineSpec};
 
+/// The rules of the built-in parsers for stack traces.
+pub mod traces {
+    pub use crate::builtin::{GO, JAVA, PYTHON, RuleText};
+}
+
 pub const FILTERS: &[skidway_plugin::FilterPlugin] = &[filter::PLUGIN];

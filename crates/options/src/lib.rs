@@ -11,6 +11,6 @@ mod values;
 
 pub use diagnostics::{Diagnostics, Reported, suggestion};
 pub use field::{Located, Occurrence, OptionField, OptionValue};
-pub use table::{OptionSpec, Options, Table, unknown_keys};
+pub use table::{OptionSpec, Options, Table, read_sound, unknown_keys};
 pub use tree::{Entry, Node, NodeKind, Place, Section, Source};
 pub use values::{List, Secret, Size, Words};

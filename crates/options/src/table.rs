@@ -131,6 +131,19 @@ pub fn unknown_keys<'a>(section: &'a Section, tables: &[&Table]) -> Vec<(&'a Ent
         .collect()
 }
 
+/// Reads a table whose keys are all optional and may be set again. A faulty entry is reported and then left out, so
+/// that what depends on the others is checked too.
+pub fn read_sound<T: Options>(section: &Section, diagnostics: &mut Diagnostics) -> T {
+    let read = |entries| {
+        T::read(&Section { name: String::new(), place: section.place.clone(), entries }, &mut Diagnostics::default())
+    };
+    T::read(section, diagnostics).unwrap_or_else(|_| {
+        let is_sound = |entry: &&Entry| read(vec![(*entry).clone()]).is_ok();
+        read(section.entries.iter().filter(is_sound).cloned().collect())
+            .expect("entries that are sound alone are sound together")
+    })
+}
+
 /// Declares a struct of options together with its [`Table`].
 ///
 /// ```text

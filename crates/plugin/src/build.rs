@@ -20,6 +20,20 @@ pub struct Plugin<T: ?Sized> {
     pub build: fn(&mut Build<'_>) -> Result<Box<T>, Reported>,
 }
 
+/// What there is to say about a plugin of any kind.
+#[derive(Clone, Copy)]
+pub struct Description {
+    pub name: &'static str,
+    pub help: &'static str,
+    pub options: &'static [&'static Table],
+}
+
+impl<T: ?Sized> Plugin<T> {
+    pub fn description(&self) -> Description {
+        Description { name: self.name, help: self.help, options: self.options }
+    }
+}
+
 pub type InputPlugin = Plugin<dyn Input>;
 pub type FilterPlugin = Plugin<dyn Filter>;
 pub type OutputPlugin = Plugin<dyn Output>;

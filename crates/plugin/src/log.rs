@@ -20,6 +20,9 @@ choice! {
 }
 
 static LOG_FILE: OnceLock<File> = OnceLock::new();
+static LISTENER: OnceLock<Listener> = OnceLock::new();
+
+type Listener = Box<dyn Fn(Level, &str, &str) + Send + Sync>;
 
 /// Skidway's own diagnostics, under the name of what they are about. They go to standard error or the log file.
 #[derive(Clone, Debug)]
@@ -51,6 +54,12 @@ impl Log {
     /// Sends the messages of every log to this file from now on. Only the first call counts.
     pub fn redirect(file: File) {
         LOG_FILE.get_or_init(|| file);
+    }
+
+    /// From now on also hands over each message that is written, with its level and its log's name. The listener
+    /// must not wait. Only the first call counts.
+    pub fn listen(listener: impl Fn(Level, &str, &str) + Send + Sync + 'static) {
+        LISTENER.get_or_init(|| Box::new(listener));
     }
 
     pub fn name(&self) -> &str {
@@ -100,11 +109,15 @@ impl Log {
         if !self.enabled(level) {
             return;
         }
+        let message = message.to_string();
+        if let Some(listener) = LISTENER.get() {
+            listener(level, &self.0.name, &message);
+        }
         let now = jiff::Zoned::now();
         let level = format!("{level:?}").to_lowercase();
         let mut line = format!("[{}] [{level:>5}] [{}] ", now.strftime("%Y/%m/%d %H:%M:%S%.3f"), self.0.name);
         // Messages quote records and file names, which must not forge lines or drive the terminal.
-        for character in message.to_string().chars() {
+        for character in message.chars() {
             if character.is_control() { line.extend(character.escape_default()) } else { line.push(character) }
         }
         line.push('\n');

@@ -18,6 +18,8 @@ pub enum Test {
     StringMatches(Regex),
     /// Like `StringMatches`, and a boolean counts as the word `true` or `false`.
     WordMatches(Regex),
+    /// The pattern is found in a string, an integer or a boolean, or in what the function writes for another value.
+    TextMatches(Regex, fn(&mut Vec<u8>, &Store, Value)),
     /// The comparison has this outcome. An array has none, so it fails the test either way.
     Compares(Comparison, bool),
 }
@@ -54,6 +56,14 @@ impl Test {
                 regex.is_match(store.text(text))
             }
             (Test::WordMatches(regex), Value::Bool(_)) => with_text(store, value, |word| regex.is_match(word)),
+            (Test::TextMatches(regex, _), Value::Str(_) | Value::Bin(_) | Value::Int(_) | Value::Bool(_)) => {
+                with_text(store, value, |text| regex.is_match(text))
+            }
+            (Test::TextMatches(regex, write), _) => {
+                let mut text = Vec::new();
+                write(&mut text, store, value);
+                regex.is_match(&text)
+            }
             (Test::Compares(..), Value::Array(_)) => Ok(false),
             (Test::Compares(comparison, outcome), _) => Ok(comparison.outcome(store, value)? == *outcome),
             _ => Ok(false),

@@ -1,8 +1,9 @@
 //! `--help` and `--help-json`, made from the option tables.
 
 use serde_json::{Value, json};
-use skidway_fluent_bit::{Description, Kind, Registry, common_tables};
+use skidway_fluent_bit::{Kind, Registry, common_tables};
 use skidway_options::{OptionSpec, Table};
+use skidway_plugin::Description;
 
 use crate::flags::FLAGS;
 
@@ -11,15 +12,14 @@ pub const VERSION: &str = env!("CARGO_PKG_VERSION");
 
 pub fn general(registry: &Registry) -> String {
     let mut text = String::from(
-        "Skidway runs Fluent Bit configs.\n\n\
+        "Skidway runs Fluent Bit configs. With a Fluentd config after -c, it takes Fluentd's options instead.\n\n\
          Usage: skidway -c FILE [OPTION]...\n       \
-         skidway -i INPUT [-p KEY=VALUE]... [-F FILTER -m PATTERN [-p KEY=VALUE]...]... -o OUTPUT\n\n\
+         skidway -i INPUT [-p KEY=VALUE]... [-F FILTER -m PATTERN [-p KEY=VALUE]...]... -o OUTPUT\n       \
+         skidway dead-letters list|show|replay|purge -c FILE, or skidway buffer inspect -c FILE\n\n\
          Options:\n",
     );
     for flag in FLAGS.iter().filter(|flag| !flag.help.is_empty()) {
-        let short = flag.short.map_or(String::new(), |letter| format!("-{letter},"));
-        let long = format!("--{} {}", flag.long[0], flag.value.unwrap_or_default());
-        text += &format!("  {short:3} {long:22} {}\n", flag.help);
+        text += &flag_line(flag.short, flag.long[0], flag.value, flag.help);
     }
     for kind in Kind::ALL {
         let names: Vec<_> = registry.descriptions(kind).iter().map(|plugin| plugin.name).collect();
@@ -28,24 +28,38 @@ pub fn general(registry: &Registry) -> String {
     text + "\nFor the options of a plugin: skidway -i tail --help\n"
 }
 
+pub fn flag_line(short: Option<char>, long: &str, value: Option<&str>, help: &str) -> String {
+    let short = short.map_or(String::new(), |letter| format!("-{letter},"));
+    let long = format!("--{long} {}", value.unwrap_or_default());
+    format!("  {short:3} {long:22} {help}\n")
+}
+
 pub fn plugin(kind: Kind, plugin: Description) -> String {
     let common = common_tables(kind, plugin.options);
     let about = wrap(&format!("The {} {}. {}", plugin.name, kind.name(), plugin.help), 0);
-    format!("{about}\nOptions:\n{}\nOptions of every {}:\n{}", tables(plugin.options), kind.name(), tables(&common))
+    format!(
+        "{about}\nOptions:\n{}\nOptions of every {}:\n{}",
+        tables(plugin.options, 2),
+        kind.name(),
+        tables(&common, 2)
+    )
 }
 
-fn tables(tables: &[&Table]) -> String {
+pub fn tables(tables: &[&Table], indent: usize) -> String {
     let mut text = String::new();
     for option in tables.iter().flat_map(|table| table.options) {
-        text += &wrap(&format!("{} ({})", option.names.join(", "), traits(option)), 2);
-        text += &wrap(&option.help(), 6);
+        text += &wrap(&format!("{} ({})", option.names.join(", "), traits(option)), indent);
+        text += &wrap(&option.help(), indent + 4);
+        if !option.tables.is_empty() {
+            text += &self::tables(option.tables, indent + 4);
+        }
     }
     let no_effect: Vec<_> = tables.iter().flat_map(|table| table.no_effect).copied().collect();
     if !no_effect.is_empty() {
-        text += &wrap(&format!("Accepted, with no effect: {}", no_effect.join(", ")), 2);
+        text += &wrap(&format!("Accepted, with no effect: {}", no_effect.join(", ")), indent);
     }
     for (name, why) in tables.iter().flat_map(|table| table.refused) {
-        text += &wrap(&format!("Refused: {name}: {why}"), 2);
+        text += &wrap(&format!("Refused: {name}: {why}"), indent);
     }
     if text.is_empty() { "  none\n".into() } else { text }
 }
@@ -60,7 +74,7 @@ fn traits(option: &OptionSpec) -> String {
     traits.into_iter().flatten().collect::<Vec<_>>().join("; ")
 }
 
-fn wrap(text: &str, indent: usize) -> String {
+pub fn wrap(text: &str, indent: usize) -> String {
     let mut lines: Vec<String> = Vec::new();
     for word in text.split_whitespace() {
         match lines.last_mut() {

@@ -22,3 +22,23 @@ pub fn registry() -> Registry {
     registry.outputs.extend(skidway_sockets::OUTPUTS);
     registry
 }
+
+/// The native plugins of Fluentd configs.
+pub fn fluentd_registry() -> skidway_fluentd_base::Registry {
+    skidway_fluentd_base::Registry {
+        inputs: &[skidway_fluentd_formats::INPUTS, skidway_fluentd_io::INPUTS],
+        filters: &[
+            skidway_fluentd_formats::FILTERS,
+            skidway_fluentd_filters::FILTERS,
+            skidway_fluentd_transform::FILTERS,
+        ],
+        outputs: &[
+            skidway_fluentd::OUTPUTS,
+            skidway_fluentd_filters::OUTPUTS,
+            skidway_fluentd_io::OUTPUTS,
+            skidway_fluentd_transform::OUTPUTS,
+        ],
+        parsers: &[],
+        formatters: &[],
+    }
+}

@@ -1,18 +1,21 @@
 //! The `skidway` command.
 
 mod arguments;
+mod commands;
 #[allow(unsafe_code)]
 mod daemon;
 mod flags;
+mod fluentd;
 mod help;
 
 use std::fs::File;
 use std::io::{self, Write};
-use std::path::Path;
+use std::path::{Path, PathBuf};
 use std::process::ExitCode;
 
 use skidway::registry;
-use skidway_fluent_bit::{Invocation, Kind, Loaded};
+use skidway_engine::Pipeline;
+use skidway_fluent_bit::{Invocation, Kind};
 use skidway_options::Diagnostics;
 use skidway_plugin::{Level, Log};
 
@@ -24,17 +27,39 @@ use crate::arguments::Command;
 static ALLOCATOR: mimalloc::MiMalloc = mimalloc::MiMalloc;
 
 fn main() -> ExitCode {
-    let mut diagnostics = Diagnostics::default();
-    let outcome = match arguments::parse(std::env::args_os().skip(1), &mut diagnostics) {
-        Ok(Command::Run { invocation, workdir, dry_run }) => run(*invocation, workdir.as_deref(), dry_run, diagnostics),
-        Ok(Command::Help { plugin, as_json }) => help_text(plugin, as_json).and_then(|text| print(&text)),
-        Ok(Command::Version) => print(&format!("Skidway v{}\n", help::VERSION)),
-        Err(usage) => Err(format!("{usage}\nTry `skidway --help`.")),
-    };
+    let outcome = commands::run(std::env::args_os().skip(1).collect(), load_pipeline).unwrap_or_else(run_command_line);
     outcome.unwrap_or_else(|message| {
         report(format_args!("skidway: {message}\n"));
         ExitCode::FAILURE
     })
+}
+
+/// For `dead-letters` and `buffer`: the pipeline that `skidway -c CONFIG` would run, whatever the config's dialect.
+fn load_pipeline(config: &Path) -> Result<Pipeline, String> {
+    let mut diagnostics = Diagnostics::default();
+    let words = ["-c".into(), config.into()];
+    let pipeline = if fluentd::is_meant(&words) {
+        fluentd::load_config(config, &mut diagnostics).map(|loaded| loaded.pipeline)
+    } else if let Command::Run { invocation, .. } = arguments::parse(words.into_iter(), &mut diagnostics)? {
+        skidway_fluent_bit::load(*invocation, &registry(), &mut diagnostics).map(|loaded| loaded.pipeline)
+    } else {
+        None
+    };
+    pipeline.ok_or_else(|| format!("the config has errors\n{diagnostics}"))
+}
+
+fn run_command_line() -> Result<ExitCode, String> {
+    let words: Vec<_> = std::env::args_os().skip(1).collect();
+    if fluentd::is_meant(&words) {
+        return fluentd::run_command_line(words);
+    }
+    let mut diagnostics = Diagnostics::default();
+    match arguments::parse(words.into_iter(), &mut diagnostics) {
+        Ok(Command::Run { invocation, workdir, dry_run }) => run(*invocation, workdir.as_deref(), dry_run, diagnostics),
+        Ok(Command::Help { plugin, as_json }) => help_text(plugin, as_json).and_then(|text| print(&text)),
+        Ok(Command::Version) => print(&format!("Skidway v{}\n", help::VERSION)),
+        Err(usage) => Err(format!("{usage}\nTry `skidway --help`.")),
+    }
 }
 
 fn run(
@@ -47,27 +72,38 @@ fn run(
         std::env::set_current_dir(folder).map_err(|error| format!("can't change to {}: {error}", folder.display()))?;
     }
     let loaded = skidway_fluent_bit::load(invocation, &registry(), &mut diagnostics);
-    if dry_run || loaded.as_ref().is_none_or(|loaded| loaded.pipeline.service.log.enabled(Level::Warn)) {
+    let (daemon, log_file) = loaded.as_ref().map(|it| (it.daemon, it.log_file.clone())).unwrap_or_default();
+    let Some(pipeline) = check(loaded.map(|loaded| loaded.pipeline), dry_run, &diagnostics)? else {
+        return Ok(ExitCode::SUCCESS);
+    };
+    log_to(log_file);
+    if daemon {
+        daemon::detach().map_err(|error| format!("can't go into the background: {error}"))?;
+    }
+    Ok(skidway_engine::run(pipeline).into())
+}
+
+/// Shows what loading found, and gives the pipeline if it is to run.
+fn check(pipeline: Option<Pipeline>, dry_run: bool, diagnostics: &Diagnostics) -> Result<Option<Pipeline>, String> {
+    if dry_run || pipeline.as_ref().is_none_or(|pipeline| pipeline.service.log.enabled(Level::Warn)) {
         report(format_args!("{diagnostics}"));
     }
-    let Loaded { pipeline, daemon, log_file } = loaded.ok_or_else(|| match diagnostics.error_count() {
+    let pipeline = pipeline.ok_or_else(|| match diagnostics.error_count() {
         1 => "the config has 1 error".to_owned(),
         count => format!("the config has {count} errors"),
     })?;
     if dry_run {
         report(format_args!("configuration test is successful\n"));
-        return Ok(ExitCode::SUCCESS);
     }
-    if let Some(path) = log_file {
-        match File::options().create(true).append(true).open(&path) {
-            Ok(file) => Log::redirect(file),
-            Err(error) => report(format_args!("skidway: can't write the log file {}: {error}\n", path.display())),
-        }
+    Ok((!dry_run).then_some(pipeline))
+}
+
+fn log_to(file: Option<PathBuf>) {
+    let Some(path) = file else { return };
+    match File::options().create(true).append(true).open(&path) {
+        Ok(file) => Log::redirect(file),
+        Err(error) => report(format_args!("skidway: can't write the log file {}: {error}\n", path.display())),
     }
-    if daemon {
-        daemon::detach().map_err(|error| format!("can't go into the background: {error}"))?;
-    }
-    Ok(skidway_engine::run(pipeline).into())
 }
 
 fn help_text(plugin: Option<(Kind, String)>, as_json: bool) -> Result<String, String> {

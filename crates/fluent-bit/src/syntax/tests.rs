@@ -1,5 +1,6 @@
 use proptest::prelude::*;
 use proptest::test_runner::RngSeed;
+use skidway_config_files::MAX_BYTES;
 use skidway_options::{Entry, Section};
 
 use super::*;

@@ -4,9 +4,10 @@ use std::path::Path;
 use std::sync::Arc;
 use std::time::Duration;
 
+use skidway_config_files::yaml::{self, Features};
 use skidway_options::{Entry, Node, NodeKind, OptionValue, Place, Source, suggestion};
 
-use super::{Reader, Unsupported, yaml_tree};
+use super::{Reader, Unsupported};
 use crate::document::{Definition, Topic};
 
 const TOP_LEVEL: [&str; 6] = ["env", "includes", "service", "parsers", "multiline_parsers", "pipeline"];
@@ -15,7 +16,7 @@ const STAGES: [(&str, Topic); 3] = [("inputs", Topic::Input), ("filters", Topic:
 impl Reader<'_> {
     /// `folder` is that of the file; its includes are relative to it.
     pub(super) fn read_yaml(&mut self, source: &Arc<Source>, folder: &Path) {
-        let roots = yaml_tree::parse(source).unwrap_or_else(|fault| {
+        let roots = yaml::parse(source, Features::None).unwrap_or_else(|fault| {
             self.diagnostics.error(&fault.place, fault.message);
             Vec::new()
         });

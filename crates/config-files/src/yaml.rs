@@ -1,6 +1,7 @@
 //! YAML text to a tree that keeps lines, order and repeated keys.
 
 use std::borrow::Cow;
+use std::collections::HashMap;
 use std::sync::Arc;
 
 use saphyr_parser::{Event, Parser, ScalarStyle, ScanError, StrInput};
@@ -8,8 +9,18 @@ use skidway_options::{Entry, Node, NodeKind, Place, Source};
 
 const MAX_DEPTH: usize = 64;
 const MAX_REREAD_BYTES: usize = 16 << 20;
+/// About the most memory that the copies made for aliases take.
+const MAX_COPIED_BYTES: usize = 64 << 20;
 
-pub(super) struct Fault {
+/// What a dialect's YAML has beyond maps, lists and scalars.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Features {
+    None,
+    /// A node with a tag such as `!include` becomes a map whose one key is that tag.
+    AliasesAndTags,
+}
+
+pub struct Fault {
     pub place: Place,
     pub message: String,
 }
@@ -20,10 +31,12 @@ enum Failure {
 }
 
 /// The root of each document.
-pub(super) fn parse(source: &Arc<Source>) -> Result<Vec<Node>, Fault> {
+pub fn parse(source: &Arc<Source>, features: Features) -> Result<Vec<Node>, Fault> {
     let (mut text, mut bytes_read) = (Cow::from(&source.text), 0);
     loop {
-        let error = match (Builder { parser: Parser::new_from_str(&text), source }).roots() {
+        let builder =
+            Builder { parser: Parser::new_from_str(&text), source, features, anchors: HashMap::new(), copied: 0 };
+        let error = match builder.roots() {
             Ok(roots) => return Ok(roots),
             Err(Failure::Fault(fault)) => return Err(fault),
             Err(Failure::Scan(error)) => error,
@@ -69,6 +82,9 @@ fn line_ends_in_quotes(text: impl Iterator<Item = char>) -> Option<usize> {
 struct Builder<'a> {
     parser: Parser<'a, StrInput<'a>>,
     source: &'a Arc<Source>,
+    features: Features,
+    anchors: HashMap<usize, Node>,
+    copied: usize,
 }
 
 impl<'a> Builder<'a> {
@@ -93,6 +109,13 @@ impl<'a> Builder<'a> {
     /// `None` at the end of a list or a map.
     fn node(&mut self, depth: usize) -> Result<Option<Node>, Failure> {
         let (event, place) = self.next()?;
+        let (anchor, tag) = match &event {
+            _ if self.features == Features::None => (0, None),
+            Event::Scalar(.., anchor, tag) | Event::SequenceStart(anchor, tag) | Event::MappingStart(anchor, tag) => {
+                (*anchor, tag.as_ref().filter(|tag| tag.handle == "!").map(|tag| format!("!{}", tag.suffix)))
+            }
+            _ => (0, None),
+        };
         let kind = match event {
             Event::Scalar(text, style, ..) => NodeKind::Text { text: text.into(), quoted: style != ScalarStyle::Plain },
             Event::SequenceStart(..) | Event::MappingStart(..) if depth == MAX_DEPTH => {
@@ -105,13 +128,25 @@ impl<'a> Builder<'a> {
                 NodeKind::List(std::iter::from_fn(|| self.node(depth + 1).transpose()).collect::<Result<_, _>>()?)
             }
             Event::MappingStart(..) => NodeKind::Map(self.entries(depth + 1)?),
+            Event::Alias(anchor) if self.features == Features::AliasesAndTags => {
+                let copy = self.anchors.get(&anchor).and_then(|node| counted_copy(node, depth, &mut self.copied));
+                copy.ok_or_else(|| too_many_copies(&place))?.kind
+            }
             Event::Alias(_) => {
                 let message = "Fluent Bit's YAML has no aliases; use a variable from `env`, or `includes`".into();
                 return Err(Failure::Fault(Fault { place, message }));
             }
             _ => return Ok(None),
         };
-        Ok(Some(Node { place, kind }))
+        let mut node = Node { place: place.clone(), kind };
+        if let Some(key) = tag {
+            node = Node { place: place.clone(), kind: NodeKind::Map(vec![Entry { key, place, value: node }]) };
+        }
+        if anchor != 0 {
+            let copy = counted_copy(&node, 0, &mut self.copied).ok_or_else(|| too_many_copies(&node.place))?;
+            self.anchors.insert(anchor, copy);
+        }
+        Ok(Some(node))
     }
 
     fn entries(&mut self, depth: usize) -> Result<Vec<Entry>, Failure> {
@@ -131,6 +166,28 @@ impl<'a> Builder<'a> {
         }
         Ok(entries)
     }
+}
+
+/// `None` if a copy at this depth would pass a limit.
+fn counted_copy(node: &Node, depth: usize, copied: &mut usize) -> Option<Node> {
+    fn fits(node: &Node, depth: usize, copied: &mut usize) -> bool {
+        *copied += size_of::<Entry>() + node.as_text().map_or(0, str::len);
+        (*copied <= MAX_COPIED_BYTES && depth <= MAX_DEPTH)
+            && match &node.kind {
+                NodeKind::Text { .. } => true,
+                NodeKind::List(items) => items.iter().all(|item| fits(item, depth + 1, copied)),
+                NodeKind::Map(entries) => entries.iter().all(|entry| {
+                    *copied += entry.key.len();
+                    fits(&entry.value, depth + 1, copied)
+                }),
+            }
+    }
+    fits(node, depth, copied).then(|| node.clone())
+}
+
+fn too_many_copies(place: &Place) -> Failure {
+    let message = format!("aliases may add {} MiB, nested {MAX_DEPTH} deep, and no loop", MAX_COPIED_BYTES >> 20);
+    Failure::Fault(Fault { place: place.clone(), message })
 }
 
 fn explain(source: &Arc<Source>, error: &ScanError) -> Fault {

@@ -1,0 +1,26 @@
+use skidway_fluentd_base::{BUFFER, Bool, Buffer, Destination, OutputPlugin};
+use skidway_options::{Options, options};
+use skidway_plugin::{Chunk, Output, SendError, anyhow};
+
+pub(crate) const PLUGIN: OutputPlugin = OutputPlugin {
+    name: "null",
+    help: "Drops every record.",
+    options: &[Null::TABLE, BUFFER],
+    build: |build| {
+        let (null, buffer) = (build.options::<Null>(), Buffer::read(build, "flush_mode immediate"));
+        Ok(Destination::output(Box::new(null?), buffer?, None))
+    },
+};
+
+options! {
+    struct Null {
+        /// Whether every attempt to send fails, to try out retries and `<secondary>`.
+        "never_flush" => never_flush: Bool = "false",
+    }
+}
+
+impl Output for Null {
+    fn send(&mut self, _: &Chunk<'_>) -> Result<(), SendError> {
+        if self.never_flush.0 { Err(anyhow!("`never_flush` is set").into()) } else { Ok(()) }
+    }
+}
