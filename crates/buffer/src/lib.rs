@@ -7,6 +7,8 @@ mod codec;
 mod dead_letters;
 mod folder;
 mod frame;
+#[cfg(test)]
+mod samples;
 mod segments;
 mod spool;
 

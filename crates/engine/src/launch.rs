@@ -16,7 +16,7 @@ use crate::routing::{NO_INPUT, Router};
 use crate::threads::{Event, spawn, spawn_watched};
 use crate::{OutputNode, Pipeline, Replay, RetryLimit, Service};
 
-/// What the backlogs of all outputs may take on disk, but for those with a limit of their own.
+/// What the backlogs of all outputs may take on disk, but for those with a limit of their own. Tests fill it.
 pub(crate) const DISK_BUDGET: u64 = if cfg!(test) { 4 << 20 } else { 2 << 30 };
 /// A chunk is gathered in memory.
 const MAX_CHUNK_SIZE: usize = 16 << 20;
@@ -49,7 +49,7 @@ struct StartedOutput {
 /// No record flows before every plugin has started.
 pub(crate) fn launch(pipeline: Pipeline, replay: Option<Replay>, events: &Sender<Event>) -> Result<Launched> {
     let Pipeline { mut service, mut inputs, labels, outputs } = pipeline;
-    let mut router = Router::default();
+    let mut router = Router::new(service.log.clone());
     for node in &mut inputs {
         router.add_input(node.log.clone(), take(&mut node.processors), node.label.take(), take(&mut node.routes));
     }

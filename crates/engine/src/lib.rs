@@ -13,6 +13,8 @@ mod progress;
 mod replay;
 mod routing;
 mod supervisor;
+#[cfg(test)]
+mod tests;
 mod threads;
 pub mod units;
 

@@ -1,6 +1,8 @@
 //! Delivery to one output: a queue, the workers that send from it, and a keeper that moves it to and from disk.
 
 mod keeper;
+#[cfg(test)]
+mod model;
 mod orphans;
 mod outlet;
 mod queue;

@@ -31,8 +31,9 @@ pub(crate) trait Exits {
 }
 
 /// Every filter and processor of a pipeline is a stage in one list: the inputs', the labels', the outputs'.
-#[derive(Default)]
 pub(crate) struct Router {
+    /// For what concerns no one stage.
+    log: Log,
     stages: Vec<Stage>,
     inputs: Vec<InputLane>,
     labels: Vec<Rules>,
@@ -72,6 +73,10 @@ struct OutputLane {
 
 /// Building, in the order of the stages: inputs, then labels, then outputs.
 impl Router {
+    pub fn new(log: Log) -> Router {
+        Router { log, stages: Vec::new(), inputs: Vec::new(), labels: Vec::new(), outputs: Vec::new() }
+    }
+
     pub fn add_input(&mut self, log: Log, processors: Vec<Processor>, label: Option<Label>, routes: Vec<Route>) {
         let stages = self.add_stages(processors, Home::Input(self.inputs.len()));
         self.inputs.push(InputLane { log, stages, label, routes });

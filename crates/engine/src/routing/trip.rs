@@ -53,7 +53,7 @@ impl<'a> Trip<'a> {
 
     pub fn start_at_source(mut self, mut batch: Batch, ack: Ack) {
         let lane = self.router.inputs.get(batch.source as usize);
-        let log = lane.map_or_else(|| Log::new("engine", Level::Error), |lane| lane.log.clone());
+        let log = lane.map_or(&self.router.log, |lane| &lane.log).clone();
         let label = batch.label.take().or_else(|| lane?.label.clone());
         let mut job = Job { batch, ack, way: Way::default() };
         self.hand_on_rejected(&log, &mut job);
@@ -225,7 +225,7 @@ impl<'a> Trip<'a> {
                     self.deliver(output, batch, ack.share(), way);
                 }
                 Exit::Output(output) => self.pass_output_lane(output, own(batch)),
-                Exit::Label(label) => self.hop(&label, own(batch), &Log::new("engine", Level::Error)),
+                Exit::Label(label) => self.hop(&label, own(batch), &self.router.log.clone()),
                 Exit::Stage(stage) => {
                     let mut job = own(batch);
                     self.apply(stage, &mut job);

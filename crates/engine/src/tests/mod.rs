@@ -1,0 +1,7 @@
+//! Whole runs of the engine, with mock plugins.
+
+mod earlier_runs;
+mod rig;
+mod routing;
+mod sending;
+mod spilling;
