@@ -1,0 +1,80 @@
+//! `skidway dead-letters` and `skidway buffer`: the commands that work on a pipeline's state folder.
+
+mod arguments;
+mod buffer;
+mod dead_letters;
+mod printer;
+
+use std::ffi::OsString;
+use std::io::{self, ErrorKind};
+use std::path::{Path, PathBuf};
+use std::process::ExitCode;
+
+use anyhow::{Context, Result, anyhow, ensure};
+use skidway_engine::Pipeline;
+
+use self::arguments::{Action, Arguments, USAGE};
+use self::printer::Printer;
+
+/// Builds the pipeline of a config in either dialect, and starts nothing.
+pub type Loader = fn(&Path) -> Result<Pipeline, String>;
+
+/// `None` if the arguments name no command.
+pub fn run(arguments: Vec<OsString>, load: Loader) -> Option<Result<ExitCode, String>> {
+    let group = arguments.first()?.to_str().filter(|word| ["dead-letters", "buffer"].contains(word))?.to_owned();
+    Some(match Arguments::parse(arguments) {
+        Ok(Some(arguments)) => execute(arguments, load).or_else(|error| match error.downcast_ref::<io::Error>() {
+            // A reader that has had enough, as in `| head`, is no failure.
+            Some(error) if error.kind() == ErrorKind::BrokenPipe => Ok(ExitCode::SUCCESS),
+            _ => Err(format!("{error:#}")),
+        }),
+        Ok(None) => crate::print(USAGE),
+        Err(error) => Err(format!("{error}\nTry `skidway {group} --help`.")),
+    })
+}
+
+fn execute(arguments: Arguments, load: Loader) -> Result<ExitCode> {
+    let Arguments { action, config, workdir, state, selection, to, format } = arguments;
+    if let Some(folder) = workdir {
+        std::env::set_current_dir(&folder).with_context(|| format!("can't change to {}", folder.display()))?;
+    }
+    let config = config.filter(|_| state.is_none() || action == Action::Replay);
+    let pipeline = config.map(|path| load(&path).map_err(|message| anyhow!(message))).transpose()?;
+    let state = find_state(state, pipeline.as_ref())?;
+    let mut printer = Printer::new(format);
+    match action {
+        Action::List => dead_letters::list(&state, &selection, &mut printer)?,
+        Action::Show => dead_letters::show(&state, &selection, &mut printer)?,
+        Action::Purge => dead_letters::purge(&state, &selection, &mut printer)?,
+        Action::Inspect => buffer::inspect(&state, &mut printer)?,
+        Action::Replay => {
+            let pipeline = pipeline.context("a replay needs the config: name it with -c")?;
+            return dead_letters::replay(&state, selection, to, pipeline);
+        }
+    }
+    printer.finish()?;
+    Ok(ExitCode::SUCCESS)
+}
+
+fn find_state(given: Option<PathBuf>, pipeline: Option<&Pipeline>) -> Result<PathBuf> {
+    let is_state = |path: &Path| ["lock", "buffer", "dead-letters"].iter().any(|name| path.join(name).exists());
+    if let Some(given) = given {
+        given.read_dir().with_context(|| format!("can't read {}", given.display()))?;
+        // People may name their `storage.path`.
+        let found = [given.join("skidway"), given.clone()].into_iter().find(|path| is_state(path));
+        return found.with_context(|| format!("{} is no state folder of Skidway's", given.display()));
+    }
+    let pipeline = pipeline.context("name the config with -c, or the state folder with --state")?;
+    let path = pipeline.service.state.usual_path().context("HOME is not set; name the state folder with --state")?;
+    let shown = path.display();
+    ensure!(
+        path.try_exists().with_context(|| format!("can't read {shown}"))?,
+        "there is no state folder {shown}: either this config has never had to keep anything, or it runs as another \
+         user or with STATE_DIRECTORY set, and then --state must name its folder"
+    );
+    let sibling = path.with_added_extension("2");
+    if sibling.exists() {
+        crate::report(format_args!("skidway: a second instance has its own state: --state {}\n", sibling.display()));
+    }
+    Ok(path.to_owned())
+}

@@ -1,0 +1,64 @@
+//! Standard output, for people or for programs. Nothing that a record holds reaches it as a control character.
+
+use std::io::{self, BufWriter, IsTerminal, StdoutLock, Write};
+
+use skidway_options::choice;
+use skidway_record::json::Writer;
+use skidway_record::{Field, Store, Time, Value};
+
+choice! {
+    pub enum Format {
+        Text = "text",
+        Json = "json",
+    }
+}
+
+pub struct Printer {
+    out: BufWriter<StdoutLock<'static>>,
+    pub format: Format,
+}
+
+impl Printer {
+    pub fn new(format: Option<Format>) -> Printer {
+        let out = io::stdout().lock();
+        let format = format.unwrap_or(if out.is_terminal() { Format::Text } else { Format::Json });
+        Printer { out: BufWriter::new(out), format }
+    }
+
+    /// The escapes are those of JSON, so a line of JSON stays valid and keeps its meaning.
+    pub fn line(&mut self, text: &str) -> io::Result<()> {
+        let mut start = 0;
+        for (at, character) in text.char_indices().filter(|&(_, character)| drives_terminal(character)) {
+            write!(self.out, "{}\\u{:04x}", &text[start..at], u32::from(character))?;
+            start = at + character.len_utf8();
+        }
+        writeln!(self.out, "{}", &text[start..])
+    }
+
+    /// A line of JSON, whose values are in the store.
+    pub fn object(&mut self, store: &mut Store, members: &[(&str, Value)]) -> io::Result<()> {
+        let fields: Vec<_> = members.iter().map(|&(key, value)| Field::new(store.add_text(key), value)).collect();
+        let (object, mut json) = (store.add_fields(fields), Vec::new());
+        Writer::UTF8.map(&mut json, store, object);
+        self.line(&String::from_utf8_lossy(&json))
+    }
+
+    pub fn finish(mut self) -> io::Result<()> {
+        self.out.flush()
+    }
+}
+
+/// Control characters, and those that reverse the direction of the text after them.
+fn drives_terminal(character: char) -> bool {
+    character.is_control() || matches!(character, '\u{202a}'..='\u{202e}' | '\u{2066}'..='\u{2069}')
+}
+
+/// RFC 3339 in UTC; seconds since 1970 for a time beyond its years.
+pub fn time_text(time: Time) -> String {
+    jiff::Timestamp::new(time.seconds(), time.nanos() as i32)
+        .map_or_else(|_| time.seconds().to_string(), |time| time.to_string())
+}
+
+pub fn number(count: impl TryInto<i64>) -> Value {
+    Value::Int(count.try_into().unwrap_or(i64::MAX))
+}
