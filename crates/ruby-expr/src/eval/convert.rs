@@ -2,7 +2,7 @@
 
 use std::io::Write;
 
-use skidway_record::number::write_integer;
+use skidway_record::number::{write_integer, write_ruby_float};
 use skidway_record::{Field, Fields, Text, Value};
 
 use super::{Machine, check_room};
@@ -26,7 +26,7 @@ impl Machine<'_> {
             Val::Bool(truth) => out.extend_from_slice(if truth { b"true" } else { b"false" }),
             Val::Int(number) => write_integer(out, number),
             Val::Foreign(Value::Uint(number)) => write_integer(out, number),
-            Val::Float(number) => write_float(out, number),
+            Val::Float(number) => write_ruby_float(out, number),
             Val::Str(text) | Val::Symbol(text) => out.extend_from_slice(self.store.text(text)),
             Val::Array(_) | Val::Hash(_) => self.inspect(out, value, 0)?,
             Val::Match(found) => self.group(found, Val::Int(0)).and_then(|whole| self.write_text(out, whole))?,
@@ -123,19 +123,4 @@ fn inspect_string(out: &mut Vec<u8>, text: &[u8]) -> Outcome<()> {
     }
     out.push(b'"');
     Ok(())
-}
-
-fn write_float(out: &mut Vec<u8>, number: f64) {
-    let plain_below = if number.fract() == 0.0 { 1e15 } else { 1e16 };
-    if number == 0.0 || (1e-4..plain_below).contains(&number.abs()) || number.is_nan() {
-        return skidway_record::number::write_float(out, number);
-    }
-    if number.is_infinite() {
-        return out.extend_from_slice(if number > 0.0 { b"Infinity" } else { b"-Infinity" });
-    }
-    let text = format!("{number:e}");
-    let (digits, exponent) = text.split_once('e').unwrap_or((&text, "0"));
-    let (sign, exponent) = exponent.strip_prefix('-').map_or(('+', exponent), |rest| ('-', rest));
-    let point = if digits.contains('.') { "" } else { ".0" };
-    _ = write!(out, "{digits}{point}e{sign}{exponent:0>2}");
 }

@@ -54,6 +54,8 @@ fn whole(captures: &Captures) -> Range<usize> {
 fn named(regex: &Regex, captures: &Captures, name: &str) -> Outcome<Option<Range<usize>>> {
     if regex.named_groups().iter().any(|group| &*group.name == name) {
         Ok(regex.named(captures, name))
+    } else if name.contains('\0') {
+        unsure("a null character in the name of a group")
     } else {
         raise("IndexError", format_args!("undefined group name reference: {name}"))
     }
