@@ -66,11 +66,22 @@ impl Reader {
 
     #[inline(always)]
     fn nested(&mut self, store: &mut Store, depth: usize) -> Result<Value, Error> {
-        match self.marker(store)? {
-            Marker::FixStr(len) => self.take(len.into()).map(Value::Str),
-            Marker::FixPos(number) => Ok(Value::Int(number.into())),
-            other => self.rarer(store, other, depth),
+        match self.short_string(store) {
+            Some(text) => Ok(Value::Str(text)),
+            None => self.marker(store).and_then(|marker| self.rarer(store, marker, depth)),
         }
+    }
+
+    /// The next value, if it is of the kind that most keys and values are.
+    #[inline(always)]
+    fn short_string(&mut self, store: &Store) -> Option<Text> {
+        let start = self.rest.start + 1;
+        let len = usize::from(store.bytes.get(self.rest.start)?.wrapping_sub(0xa0));
+        if len >= 32 || start + len > self.rest.end {
+            return None;
+        }
+        self.rest.start = start + len;
+        Some(Text::at(start..start + len))
     }
 
     fn rarer(&mut self, store: &mut Store, marker: Marker, depth: usize) -> Result<Value, Error> {
@@ -137,14 +148,20 @@ impl Reader {
         let mark = store.begin();
         for _ in 0..len {
             let key = key(self, store)?;
-            let value = self.nested(store, depth)?;
-            store.push(key, value);
+            // Two pushes keep a short string in registers, which a value shared with the slow path would not be.
+            match self.short_string(store) {
+                Some(text) => store.push(key, Value::Str(text)),
+                None => self.nested(store, depth).map(|value| store.push(key, value))?,
+            }
         }
         Ok(store.finish(mark))
     }
 
     #[inline(always)]
     fn key(&mut self, store: &mut Store, depth: usize) -> Result<Text, Error> {
+        if let Some(text) = self.short_string(store) {
+            return Ok(text);
+        }
         match self.nested(store, depth)? {
             Value::Str(text) | Value::Bin(text) | Value::Ext(_, text) => Ok(text),
             Value::Array(_) | Value::Map(_) => Err(Error::NestedKey),
