@@ -125,6 +125,10 @@ impl Method {
         }
     }
 
+    pub fn exists(name: &str) -> bool {
+        METHODS.iter().any(|row| row.1 == name)
+    }
+
     pub fn name(self) -> &'static str {
         METHODS[self as usize].1
     }

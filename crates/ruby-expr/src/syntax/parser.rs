@@ -185,6 +185,11 @@ impl Parser<'_> {
                 }
                 dot @ ("." | "&.") => {
                     self.lexer.next();
+                    // An unknown name explains more than whatever is odd about its arguments.
+                    let unknown = Some(self.lexer.peek()).filter(|name| is_name(name) && !Method::exists(name));
+                    if let Some(name) = unknown {
+                        return Err(format!("the method `{name}`"));
+                    }
                     let (name, arguments) = self.message()?;
                     let method = self.method(name, arguments.len())?;
                     Node::Call { receiver: Box::new(node), method, arguments, skips_nil: dot == "&." }
