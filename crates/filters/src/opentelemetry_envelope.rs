@@ -22,6 +22,10 @@ impl Filter for Envelope {
             }
         });
     }
+
+    fn makes_group(&self) -> bool {
+        true
+    }
 }
 
 fn map<const N: usize>(store: &mut Store, entries: [(&str, Value); N]) -> Fields {

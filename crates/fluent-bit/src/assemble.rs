@@ -126,6 +126,10 @@ impl Assembler<'_> {
         named.section.entries.retain(|entry| !entry.key.eq_ignore_ascii_case("condition"));
         let filter = self.build(&named);
         let condition = match options?.condition {
+            Some(node) if filter.as_ref().is_ok_and(|filter| filter.makes_group()) => {
+                let message = format!("{} takes no `condition`: it is for all the records", named.section.name);
+                return Err(self.diagnostics.error(&node.place, message));
+            }
             Some(node) => Some(Box::new(Condition::from_node(&node, self.diagnostics)?) as Box<dyn Predicate>),
             None => None,
         };

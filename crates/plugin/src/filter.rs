@@ -19,6 +19,11 @@ pub trait Filter: Send {
         false
     }
 
+    /// Whether it gives the batch a [`Group`]. That holds all its records, so no condition can choose among them.
+    fn makes_group(&self) -> bool {
+        false
+    }
+
     /// When [`release`](Filter::release) has work to do. The engine asks after every call.
     fn deadline(&self) -> Option<Instant> {
         None
