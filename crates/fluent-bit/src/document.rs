@@ -1,5 +1,7 @@
 //! What a config says, whichever syntax it was written in.
 
+use std::time::Duration;
+
 use skidway_options::{Entry, Place, Section};
 
 /// The sections of a config and all that it includes, each kind in the order of writing.
@@ -22,6 +24,8 @@ pub struct Document {
 pub struct Definition {
     pub name: String,
     pub value: String,
+    /// How often a value that comes from a file is read again.
+    pub refresh: Option<Duration>,
     pub place: Place,
 }
 

@@ -52,6 +52,7 @@ pub fn load(invocation: Invocation, registry: &Registry, diagnostics: &mut Diagn
     environment.leftovers.extend(chunks.map(|chunks| Leftovers { output: None, chunks: Box::new(chunks) }));
     definitions::define(&options, &document, &mut variables, &mut environment, diagnostics);
     upstreams::resolve(&mut document, &mut variables, &environment, diagnostics);
+    environment.changing = variables.changing;
 
     let log_level = options.log_level;
     let storage_type = if options.storage_inherit { options.storage_type } else { StorageType::Memory };
@@ -60,6 +61,9 @@ pub fn load(invocation: Invocation, registry: &Registry, diagnostics: &mut Diagn
     let (inputs, rules, outputs) = assemble(document, &mut assembler).ok()?;
     if diagnostics.error_count() > 0 {
         return None;
+    }
+    for unfollowed in &environment.changing {
+        diagnostics.warn(&unfollowed.place, "this value is filled in once, whatever its variable's `refresh_interval`");
     }
     if inputs.is_empty() {
         diagnostics.warn(&place, "the pipeline has no input");

@@ -3,8 +3,10 @@
 use std::collections::HashMap;
 use std::fs::File;
 use std::io::Read;
+use std::time::{Duration, Instant};
 
 use skidway_options::{Diagnostics, Entry, Node, NodeKind, Place};
+use skidway_plugin::{Changing, Level, Log};
 
 use crate::Document;
 use crate::document::Definition;
@@ -16,8 +18,25 @@ const MAX_INSERTED_BYTES: usize = 64 << 20;
 /// The variables that a config defines, over those of the environment.
 pub(crate) struct Variables {
     defined: HashMap<String, String>,
+    refreshed: HashMap<String, Refresh>,
+    /// The expanded values that hold such variables.
+    pub changing: Vec<Changing>,
     /// `None` once the limit is passed.
     bytes_left: Option<usize>,
+}
+
+/// The file that a variable is read from again and again.
+#[derive(Clone)]
+struct Refresh {
+    path: String,
+    interval: Duration,
+    last_read: Instant,
+}
+
+/// A part of an expanded value.
+struct Piece {
+    text: String,
+    refresh: Option<Refresh>,
 }
 
 impl Variables {
@@ -28,12 +47,21 @@ impl Variables {
             let host = rustix::system::uname().nodename().to_string_lossy().into_owned();
             defined.entry("HOSTNAME".into()).or_insert(host);
         }
-        let mut variables = Variables { defined, bytes_left: Some(MAX_INSERTED_BYTES) };
-        for Definition { name, value, place } in definitions {
+        let mut variables = Variables {
+            defined,
+            refreshed: HashMap::new(),
+            changing: Vec::new(),
+            bytes_left: Some(MAX_INSERTED_BYTES),
+        };
+        for Definition { name, value, refresh, place } in definitions {
             // In its own value, a name means the environment's variable.
             variables.defined.remove(name);
-            let mut value = variables.expand(value, place, diagnostics);
+            variables.refreshed.remove(name);
+            let mut value = join(&variables.expand(value, place, diagnostics));
             if let Some(path) = value.strip_prefix("file://") {
+                let refresh =
+                    refresh.map(|interval| Refresh { path: path.into(), interval, last_read: Instant::now() });
+                variables.refreshed.extend(refresh.map(|refresh| (name.clone(), refresh)));
                 value = read_value(path).unwrap_or_else(|why| {
                     diagnostics.error(place, format!("can't read the variable `{name}` from {path}: {why}"));
                     String::new()
@@ -63,13 +91,21 @@ impl Variables {
 
     fn expand_node(&mut self, node: &mut Node, diagnostics: &mut Diagnostics) {
         match &mut node.kind {
-            NodeKind::Text { text, .. } => *text = self.expand(text, &node.place, diagnostics),
+            NodeKind::Text { text, .. } => {
+                let mut pieces = self.expand(text, &node.place, diagnostics);
+                *text = join(&pieces);
+                if pieces.iter().any(|piece| piece.refresh.is_some()) {
+                    let news = Box::new(move |log: &Log| refresh(&mut pieces, log).then(|| join(&pieces)));
+                    self.changing.push(Changing { place: node.place.clone(), first: text.clone(), news });
+                }
+            }
             NodeKind::List(items) => items.iter_mut().for_each(|item| self.expand_node(item, diagnostics)),
             NodeKind::Map(entries) => self.expand_entries(entries, diagnostics),
         }
     }
 
-    fn expand(&mut self, text: &str, place: &Place, diagnostics: &mut Diagnostics) -> String {
+    fn expand(&mut self, text: &str, place: &Place, diagnostics: &mut Diagnostics) -> Vec<Piece> {
+        let mut pieces = Vec::new();
         let (mut expanded, mut rest, mut after_brace) = (String::new(), text, false);
         while let Some((before, opened)) = rest.split_once("${")
             && let Some((inside, after)) = opened.split_once('}')
@@ -79,8 +115,10 @@ impl Variables {
             expanded.push_str(before);
             match self.resolve(inside) {
                 Some(value) => {
-                    expanded.push_str(&value);
                     self.bytes_left = bytes_left.checked_sub(value.len());
+                    let name = inside.split_once(":-").map_or(inside, |(name, _)| name);
+                    pieces.push(Piece { text: std::mem::take(&mut expanded), refresh: None });
+                    pieces.push(Piece { text: value, refresh: self.refreshed.get(name).cloned() });
                 }
                 // Fluent Bit stops looking at a `}` of the text's own, and inline Lua code relies on that.
                 None if after_brace || inside.is_empty() => expanded.extend(["${", inside, "}"]),
@@ -91,7 +129,8 @@ impl Variables {
             }
             rest = after;
         }
-        expanded + rest
+        pieces.push(Piece { text: expanded + rest, refresh: None });
+        pieces
     }
 
     fn resolve(&self, reference: &str) -> Option<String> {
@@ -104,6 +143,29 @@ impl Variables {
             None => value(reference),
         }
     }
+}
+
+fn join(pieces: &[Piece]) -> String {
+    pieces.iter().map(|piece| piece.text.as_str()).collect()
+}
+
+/// Reads the files that are due, and tells whether any has changed.
+fn refresh(pieces: &mut [Piece], log: &Log) -> bool {
+    let mut has_changed = false;
+    for Piece { text, refresh } in pieces {
+        let Some(due) = refresh.as_mut().filter(|file| file.last_read.elapsed() >= file.interval) else { continue };
+        due.last_read = Instant::now();
+        match read_value(&due.path) {
+            Ok(value) => {
+                has_changed |= value != *text;
+                *text = value;
+            }
+            Err(why) => {
+                log.sparingly(Level::Warn, format_args!("can't read {}, so its old value stays: {why}", due.path))
+            }
+        }
+    }
+    has_changed
 }
 
 /// The text of a file, without its last line end.
@@ -130,10 +192,14 @@ mod tests {
     /// The expanded text, and the diagnostics.
     fn expand(definitions: &[(&str, &str)], text: &str) -> (String, String) {
         let (place, mut diagnostics) = (Place::new(&Source::new("main", ""), 0), Diagnostics::default());
-        let define =
-            |&(name, value): &(&str, &str)| Definition { name: name.into(), value: value.into(), place: place.clone() };
+        let define = |&(name, value): &(&str, &str)| Definition {
+            name: name.into(),
+            value: value.into(),
+            refresh: None,
+            place: place.clone(),
+        };
         let mut variables = Variables::new(&definitions.iter().map(define).collect::<Vec<_>>(), &mut diagnostics);
-        (variables.expand(text, &place, &mut diagnostics), diagnostics.to_string())
+        (join(&variables.expand(text, &place, &mut diagnostics)), diagnostics.to_string())
     }
 
     #[test]

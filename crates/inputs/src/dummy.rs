@@ -3,8 +3,8 @@
 use std::time::{Duration, SystemTime, UNIX_EPOCH};
 
 use skidway_options::{Options, Reported, options};
-use skidway_plugin::{Ack, Build, Input, InputContext, InputPlugin, Result};
-use skidway_record::{Batch, Fields, Record, Store, Time, json};
+use skidway_plugin::{Ack, Build, Input, InputContext, InputPlugin, Log, News, Result};
+use skidway_record::{Batch, Fields, Record, Store, Tag, Time, json};
 
 use crate::interval::{self, Schedule};
 
@@ -51,16 +51,17 @@ options! {
 
 fn build(build: &mut Build<'_>) -> Result<Box<dyn Input>, Reported> {
     let options = build.options::<DummyOptions>()?;
-    let mut model = Batch::new(build.instance.tag.clone());
-    let bodies = objects(build, &mut model.store, "dummy", options.dummy.as_deref(), DEFAULT_RECORD);
-    let metadata = objects(build, &mut model.store, "metadata", options.metadata.as_deref(), "{}")?[0];
+    let bodies = Objects::new(build, "dummy", options.dummy.as_deref(), DEFAULT_RECORD);
+    let metadata = Objects::new(build, "metadata", options.metadata.as_deref(), "{}")?;
+    let bodies = bodies?;
     let by_rate = Duration::from_secs(1) / options.rate.clamp(1, 1_000_000_000) as u32;
     let start_time = (options.start_seconds >= 0 || options.start_nanos >= 0)
         .then(|| Duration::new(options.start_seconds.clamp(0, i64::MAX / 4) as u64, options.start_nanos.max(0) as u32));
     Ok(Box::new(Dummy {
-        model,
-        bodies: bodies?,
+        model: Model::new(build.instance.tag.clone(), &bodies, &metadata),
+        bodies,
         metadata,
+        log: build.instance.log.clone(),
         period: interval::period(options.interval_seconds, options.interval_nanos).unwrap_or(by_rate),
         first_tick: u64::from(!options.at_once),
         rounds: if options.rounds > 0 { options.rounds as u64 } else { u64::MAX },
@@ -70,40 +71,81 @@ fn build(build: &mut Build<'_>) -> Result<Box<dyn Input>, Reported> {
     }))
 }
 
-/// At least one object. As in Fluent Bit, text that is no JSON gives the default.
-fn objects(
-    build: &mut Build<'_>,
-    store: &mut Store,
-    key: &str,
-    text: Option<&str>,
-    default: &str,
-) -> Result<Vec<Fields>, Reported> {
-    let mut rest = store.add_text(text.map(str::trim).filter(|text| !text.is_empty()).unwrap_or(default));
-    let mut found = Vec::new();
+/// The JSON text of an option, which starts with at least one object.
+struct Objects {
+    key: &'static str,
+    text: String,
+    news: Option<News>,
+}
+
+impl Objects {
+    /// As in Fluent Bit, text that is no JSON gives the default.
+    fn new(build: &mut Build<'_>, key: &'static str, text: Option<&str>, default: &str) -> Result<Objects, Reported> {
+        let mut text = text.map(str::trim).filter(|text| !text.is_empty()).unwrap_or(default);
+        match parse(&mut Store::default(), text) {
+            (found, Some(why)) if found.is_empty() => {
+                build.warn_at(key, format!("`{key}` is not valid JSON, so {default} is used: {why}"));
+                text = default;
+            }
+            (_, Some(why)) => {
+                build.warn_at(key, format!("the end of `{key}` is not valid JSON, and is left out: {why}"))
+            }
+            (found, None) if found.is_empty() => {
+                return Err(build.error_at(key, format!("`{key}` must be a JSON object")));
+            }
+            (_, None) => {}
+        }
+        Ok(Objects { key, text: text.into(), news: build.follow(key) })
+    }
+
+    /// Takes up the new values of variables, and tells whether the text has changed.
+    fn refresh(&mut self, log: &Log) -> bool {
+        let Some(text) = self.news.as_mut().and_then(|news| news(log)) else { return false };
+        if parse(&mut Store::default(), &text).0.is_empty() {
+            log.warn(format_args!("with its new variables `{}` is no JSON object, so it stays as it was", self.key));
+            return false;
+        }
+        self.text = text;
+        true
+    }
+}
+
+/// The objects in the text, up to its first fault, and that fault.
+fn parse(store: &mut Store, text: &str) -> (Vec<Fields>, Option<String>) {
+    let (mut rest, mut found) = (store.add_text(text.trim()), Vec::new());
     while !rest.is_empty() {
         match json::parse_prefix(store, rest) {
             Ok((value, len)) => {
                 found.extend(value.as_map());
                 rest = rest.skip(len);
             }
-            Err(why) if found.is_empty() => {
-                build.warn_at(key, format!("`{key}` is not valid JSON, so {default} is used: {why}"));
-                rest = store.add_text(default);
-            }
-            Err(why) => {
-                build.warn_at(key, format!("the end of `{key}` is not valid JSON, and is left out: {why}"));
-                break;
-            }
+            Err(why) => return (found, Some(why.to_string())),
         }
     }
-    if found.is_empty() { Err(build.error_at(key, format!("`{key}` must be a JSON object"))) } else { Ok(found) }
+    (found, None)
+}
+
+/// What the records of a round are copied from.
+struct Model {
+    /// No records, and a store that holds `bodies` and `metadata`.
+    batch: Batch,
+    bodies: Vec<Fields>,
+    metadata: Fields,
+}
+
+impl Model {
+    fn new(tag: Tag, bodies: &Objects, metadata: &Objects) -> Model {
+        let mut batch = Batch::new(tag);
+        let [bodies, metadata] = [bodies, metadata].map(|objects| parse(&mut batch.store, &objects.text).0);
+        Model { batch, bodies, metadata: metadata[0] }
+    }
 }
 
 struct Dummy {
-    /// No records, and a store that holds `bodies` and `metadata`.
-    model: Batch,
-    bodies: Vec<Fields>,
-    metadata: Fields,
+    model: Model,
+    bodies: Objects,
+    metadata: Objects,
+    log: Log,
     period: Duration,
     first_tick: u64,
     rounds: u64,
@@ -124,6 +166,9 @@ impl Input for Dummy {
             if self.start_time.is_none() && !self.fixed_time {
                 first_time = follow_clock(first_time, SystemTime::now() + lead - schedule.elapsed());
             }
+            if self.bodies.refresh(&self.log) | self.metadata.refresh(&self.log) {
+                self.model = Model::new(self.model.batch.tag.clone(), &self.bodies, &self.metadata);
+            }
             let due = self.rounds.min(ticks.end - self.first_tick);
             let time = |round| first_time + schedule.periods(if self.fixed_time { 0 } else { round });
             self.emit((done..due).map(|round| time(round).into()), context);
@@ -141,22 +186,23 @@ fn follow_clock(planned: SystemTime, by_the_clock: SystemTime) -> SystemTime {
 
 impl Dummy {
     fn emit(&self, round_times: impl Iterator<Item = Time>, context: &InputContext) {
-        let (mut batch, full) = (self.model.clone(), self.model.size() + BATCH_SIZE);
+        let Model { batch: empty, bodies, metadata } = &self.model;
+        let (mut batch, full) = (empty.clone(), empty.size() + BATCH_SIZE);
         // Records share the model's text, but each output writes it out in full.
         let mut text_size = 0;
         for time in round_times.flat_map(|time| (0..self.copies).map(move |_| time)) {
             if batch.size() + text_size >= full {
-                context.emit(std::mem::replace(&mut batch, self.model.clone()), Ack::none());
+                context.emit(std::mem::replace(&mut batch, empty.clone()), Ack::none());
                 if context.stop.is_set() {
                     return;
                 }
                 text_size = 0;
             }
-            for &body in &self.bodies {
-                let (body, metadata) = (batch.store.duplicate(body), batch.store.duplicate(self.metadata));
+            for &body in bodies {
+                let (body, metadata) = (batch.store.duplicate(body), batch.store.duplicate(*metadata));
                 batch.records.push(Record { time, body, metadata });
             }
-            text_size += self.model.store.size();
+            text_size += empty.store.size();
         }
         if !batch.records.is_empty() {
             context.emit(batch, Ack::none());

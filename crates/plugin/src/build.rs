@@ -2,6 +2,7 @@ use std::any::{Any, TypeId};
 use std::collections::HashMap;
 use std::fmt::Display;
 use std::path::{Path, PathBuf};
+use std::sync::Arc;
 
 use skidway_options::{Diagnostics, Options, Place, Reported, Section, Table};
 use skidway_record::Tag;
@@ -44,6 +45,8 @@ pub struct Environment {
     pub config_folder: Option<PathBuf>,
     /// The variables that the config itself defines.
     pub variables: Vec<(String, String)>,
+    /// The values that no plugin has taken with [`Build::follow`].
+    pub changing: Vec<Changing>,
     /// Whether JSON output writes non-ASCII text as `\u` sequences.
     pub escape_unicode: bool,
     pub state: StateFolder,
@@ -59,6 +62,7 @@ impl Environment {
         Environment {
             config_folder: None,
             variables: Vec::new(),
+            changing: Vec::new(),
             escape_unicode: true,
             state,
             stop: Stop::default(),
@@ -80,6 +84,17 @@ impl Environment {
         beside_config.filter(|beside| !path.exists() && beside.exists()).unwrap_or_else(|| path.to_owned())
     }
 }
+
+/// A value of the config that holds variables which may change during the run.
+pub struct Changing {
+    pub place: Place,
+    /// What the config holds in its place.
+    pub first: String,
+    pub news: News,
+}
+
+/// Gives the text of a [`Changing`] value if it is not what it was the last time.
+pub type News = Box<dyn FnMut(&Log) -> Option<String> + Send>;
 
 /// One use of a plugin in a config.
 #[derive(Clone, Debug)]
@@ -107,6 +122,14 @@ impl Build<'_> {
 
     pub fn definitions<T: Any + Default>(&mut self) -> &mut T {
         self.environment.definitions()
+    }
+
+    /// For a plugin that can take a new value of this option while it runs. `None` if the value never changes.
+    pub fn follow(&mut self, key: &str) -> Option<News> {
+        let (value, all) = (&self.section.get(key)?.value, &mut self.environment.changing);
+        let is_here = |place: &Place| Arc::ptr_eq(&place.source, &value.place.source) && place.line == value.place.line;
+        let index = all.iter().position(|each| is_here(&each.place) && value.as_text() == Some(&each.first))?;
+        Some(all.remove(index).news)
     }
 
     pub fn error(&mut self, place: &Place, message: impl Display) -> Reported {

@@ -16,7 +16,9 @@ mod stop;
 pub mod testing;
 
 pub use ack::{Ack, Outcome};
-pub use build::{Build, Description, Environment, FilterPlugin, InputPlugin, Instance, OutputPlugin, Plugin};
+pub use build::{
+    Build, Changing, Description, Environment, FilterPlugin, InputPlugin, Instance, News, OutputPlugin, Plugin,
+};
 pub use emitter::{ERROR_LABEL, Emitter, ROOT_LABEL};
 pub use filter::{Filter, FilterContext, Predicate, Release};
 pub use input::{Input, InputContext, Intake};

@@ -159,6 +159,7 @@ impl Reader<'_> {
                 self.document.variables.push(Definition {
                     name: name.trim().into(),
                     value: value.trim().into(),
+                    refresh: None,
                     place,
                 });
             }

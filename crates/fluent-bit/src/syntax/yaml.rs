@@ -107,17 +107,18 @@ impl Reader<'_> {
     /// `env` is a map of names to values, or a list of maps that each define one variable.
     fn add_variables(&mut self, env: Node) {
         let NodeKind::List(items) = env.kind else {
-            return self.map(env, "`env`").iter().for_each(|entry| self.define(&entry.key, &entry.value));
+            return self.map(env, "`env`").iter().for_each(|entry| self.define(&entry.key, &entry.value, None));
         };
         for item in items {
             let entries = self.map(item, "each item of `env`");
             let get = |key: &str| entries.iter().rfind(|entry| entry.key.eq_ignore_ascii_case(key));
             let Some(name) = get("name").and_then(|name| name.value.as_text()) else {
-                entries.iter().for_each(|entry| self.define(&entry.key, &entry.value));
+                entries.iter().for_each(|entry| self.define(&entry.key, &entry.value, None));
                 continue;
             };
             if let Some(value) = get("uri").or(get("value")) {
-                self.define(name, &value.value);
+                let refresh = get("refresh_interval").and_then(|entry| self.refresh_interval(entry));
+                self.define(name, &value.value, refresh);
             }
             entries.iter().for_each(|entry| self.check_variable_key(entry));
         }
@@ -129,15 +130,21 @@ impl Reader<'_> {
         if !KEYS.contains(&key.as_str()) {
             let hint = suggestion(&key, KEYS);
             self.diagnostics.warn(&entry.place, format!("a variable has no key `{}`{hint}", entry.key));
-        } else if key == "refresh_interval" && entry.value.as_text().map(Duration::parse) != Some(Ok(Duration::ZERO)) {
-            self.diagnostics.warn(&entry.place, "Skidway reads a variable once, at the start, and doesn't refresh it");
         }
     }
 
-    fn define(&mut self, name: &str, value: &Node) {
+    fn refresh_interval(&mut self, entry: &Entry) -> Option<Duration> {
+        let interval = Duration::parse(entry.value.as_text().unwrap_or_default());
+        let warn = |why| self.diagnostics.warn(&entry.place, format!("the variable is read only once, as {why}"));
+        interval.map_err(warn).ok().filter(|interval| !interval.is_zero())
+    }
+
+    fn define(&mut self, name: &str, value: &Node, refresh: Option<Duration>) {
         let place = value.place.clone();
         match value.as_text() {
-            Some(text) => self.document.variables.push(Definition { name: name.into(), value: text.into(), place }),
+            Some(text) => {
+                self.document.variables.push(Definition { name: name.into(), value: text.into(), refresh, place })
+            }
             None => _ = self.diagnostics.error(&place, format!("the variable `{name}` can't hold a list or a map")),
         }
     }
