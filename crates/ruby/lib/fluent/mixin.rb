@@ -1,7 +1,8 @@
 # frozen_string_literal: true
 
+# The mixins of Fluentd 0.12.
 module Fluent
-  # The mixins of Fluentd 0.12 edit each record through filter_record.
+  # Each edits a record through filter_record.
   module RecordFilterMixin
     def filter_record(_tag, _time, _record); end
   end
@@ -52,7 +53,6 @@ module Fluent
     end
   end
 
-  module Mixin; end
-  module DetachProcessMixin; end
-  module DetachMultiProcessMixin; end
+  # Old plugins name these, and need nothing of them.
+  %i[Mixin DetachProcessMixin DetachMultiProcessMixin].each { |name| const_set(name, Module.new) }
 end

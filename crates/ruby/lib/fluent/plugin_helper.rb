@@ -34,13 +34,15 @@ module Fluent
         return owned_plugins[[kind, usage]] if owned_plugins.key?([kind, usage]) && !type && !conf
 
         conf = owned_element(section, usage, conf)
-        type ||= conf['@type'] || self.class.config_schema.sections[section].defaults[:@type] || default_type
-        raise ConfigError, "@type is required in <#{section}>" unless type
+        plugin = Plugin.create(kind, (type || owned_type(section, conf, default_type)).to_s, self)
+        plugin.configure(conf)
+        plugin.start if started?
+        owned_plugins[[kind, usage]] = plugin
+      end
 
-        owned_plugins[[kind, usage]] = Plugin.create(kind, type.to_s, self).tap do |plugin|
-          plugin.configure(conf)
-          plugin.start if started?
-        end
+      def owned_type(section, conf, default_type)
+        conf['@type'] || self.class.config_schema.sections[section].defaults[:@type] || default_type or
+          raise ConfigError, "@type is required in <#{section}>"
       end
 
       def owned_element(section, usage, conf)

@@ -1,5 +1,6 @@
 # frozen_string_literal: true
 
+# The handler of a process that serves expressions.
 module Skidway
   # Evaluates the Ruby in a config.
   class Expressions

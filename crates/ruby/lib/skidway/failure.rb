@@ -15,11 +15,15 @@ module Skidway
 
     # `code` is what ran, if it is in no file.
     def describe(error, record = nil, code = nil)
-      place = error.backtrace_locations&.find { |location| !location.path.to_s.start_with?(*NOT_THE_USERS) }
+      place = users_place(error)
       text = "#{error.class}: #{message(error)}"
       text += " at #{place.path}:#{place.lineno}" if place
       slip = record.is_a?(Hash) && (error.is_a?(NoMethodError) || error.is_a?(TypeError))
       [text, (json_hint(record, code || line_at(place)) if slip)].compact.join('; ')
+    end
+
+    def users_place(error)
+      error.backtrace_locations&.find { |location| !location.path.to_s.start_with?(*NOT_THE_USERS) }
     end
 
     def message(error)

@@ -14,16 +14,22 @@ module Skidway
 
     # Loads files until the block says that the plugin is registered.
     def load(kind, name, &found)
-      file = "#{PREFIXES.fetch(kind, kind)}_#{name}.rb"
-      searches = [
-        -> { existing(@folders, file) }, -> { own_files.select { |path| names?(path, name) } },
-        -> { existing($LOAD_PATH, "fluent/plugin/#{file}") }, -> { from_gem("fluent/plugin/#{file}") },
-        -> { own_files.select { |path| File.binread(path).include?("register_#{kind}") } }
-      ]
-      found.call || searches.any? { |search| search.call.any? { |path| require(path) && found.call } }
+      found.call || searches(kind, name).any? { |search| search.call.any? { |path| require(path) && found.call } }
     end
 
     private
+
+    def searches(kind, name)
+      file = "#{PREFIXES.fetch(kind, kind)}_#{name}.rb"
+      [
+        -> { existing(@folders, file) },
+        -> { own_files_with(/register_#{kind}[\s(]*["':]#{Regexp.escape(name)}\b/) },
+        -> { existing($LOAD_PATH, "fluent/plugin/#{file}") },
+        -> { from_gem("fluent/plugin/#{file}") },
+        # The name may be computed.
+        -> { own_files_with(/register_#{kind}[\s(]*[^\s("':]/) }
+      ]
+    end
 
     def existing(folders, file)
       folders.map { |folder| File.expand_path(file, folder) }.select { |path| File.file?(path) }
@@ -33,8 +39,8 @@ module Skidway
       @own_folders.flat_map { |folder| Dir.glob('**/*.rb', base: folder).sort.map { |path| File.join(folder, path) } }
     end
 
-    def names?(path, name)
-      File.binread(path).match?(/register_\w+[\s(]*["':]#{Regexp.escape(name.b)}\b/n)
+    def own_files_with(pattern)
+      own_files.select { |path| File.read(path).scrub.match?(pattern) }
     end
 
     # The gem isn't activated, as that would ask for the fluentd gem.

@@ -29,13 +29,11 @@ module Skidway
     alias pack write
 
     def write_array_header(size)
-      size < 16 ? @out << (0x90 | size) : write_wide_size(0xdc, size)
-      self
+      tap { size < 16 ? @out << (0x90 | size) : write_wide_size(0xdc, size) }
     end
 
     def write_map_header(size)
-      size < 16 ? @out << (0x80 | size) : write_wide_size(0xde, size)
-      self
+      tap { size < 16 ? @out << (0x80 | size) : write_wide_size(0xde, size) }
     end
 
     def to_s
@@ -44,8 +42,7 @@ module Skidway
     alias to_str to_s
 
     def clear
-      @out = String.new
-      self
+      tap { @out = String.new }
     end
 
     def full_pack
@@ -53,8 +50,7 @@ module Skidway
     end
 
     def flush
-      @io&.write(full_pack)
-      self
+      tap { @io&.write(full_pack) }
     end
 
     private

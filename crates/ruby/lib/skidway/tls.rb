@@ -3,10 +3,14 @@
 module Skidway
   # What the server and socket helpers share of TLS.
   module Tls
+    def self.wrap(socket, context)
+      OpenSSL::SSL::SSLSocket.new(socket, context).tap { |stream| stream.sync_close = true }
+    end
+
     # A context with the certificate and key that the options name, if they do.
     def self.context(options)
       context = OpenSSL::SSL::SSLContext.new
-      context.min_version = :TLS1_2
+      context.min_version = OpenSSL::SSL::TLS1_2_VERSION
       return context unless options[:cert_path]
 
       texts = File.read(options[:cert_path]).scan(/-+BEGIN CERTIFICATE.+?END CERTIFICATE-+/m)

@@ -55,6 +55,7 @@ struct Queue {
     waiting: Vec<Batch>,
     /// A batch stays here until the pipeline has it, since the pipeline may close first.
     under_way: VecDeque<Batch>,
+    is_held: bool,
 }
 
 impl Background {
@@ -82,10 +83,15 @@ impl Background {
         Ok(())
     }
 
+    /// From now on, batches wait for [`take_all`](Background::take_all).
+    pub fn hold(&self) {
+        self.shared.queue.lock().is_held = true;
+    }
+
     /// What the pipeline hasn't had yet.
     pub fn take_all(&self) -> Vec<Batch> {
-        let Queue { waiting, under_way } = std::mem::take(&mut *self.shared.queue.lock());
-        under_way.into_iter().chain(waiting).collect()
+        let queue = &mut *self.shared.queue.lock();
+        queue.under_way.drain(..).chain(queue.waiting.drain(..)).collect()
     }
 }
 
@@ -95,7 +101,7 @@ impl Shared {
         loop {
             let waiting = std::mem::take(&mut queue.waiting);
             queue.under_way.extend(waiting);
-            match queue.under_way.front() {
+            match queue.under_way.front().filter(|_| !queue.is_held) {
                 Some(batch) => return batch.clone(),
                 None => self.filled.wait(&mut queue),
             }

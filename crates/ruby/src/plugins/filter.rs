@@ -54,6 +54,7 @@ impl Filter for RubyFilter {
         if matches!(which, Release::Due(_)) {
             return Vec::new();
         }
+        self.background.hold();
         self.worker.end(&shutdown_request());
         self.background.take_all().into_iter().map(|batch| (batch, Ack::none())).collect()
     }

@@ -53,11 +53,15 @@ module Fluent
       end
 
       def read_sections(schema, parent)
-        found = parent.elements(schema.name.to_s, *schema.options[:alias]&.to_s)
-        found = [Element.new(schema.name.to_s, '', {}, [])] if found.empty? && schema.options[:init]
+        found = elements_for(schema, parent)
         check_count(schema, found.size)
         sections = found.map { |element| Section.new(read(schema, element), element) }
         schema.multi? ? sections : sections.first
+      end
+
+      def elements_for(schema, parent)
+        found = parent.elements(schema.name.to_s, *schema.options[:alias]&.to_s)
+        found.empty? && schema.options[:init] ? [Element.new(schema.name.to_s, '', {}, [])] : found
       end
 
       def check_count(schema, count)

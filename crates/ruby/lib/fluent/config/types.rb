@@ -33,12 +33,12 @@ module Fluent
       end
 
       def array_value(text, options = {})
-        items = text.is_a?(String) ? split(text, '[') : text
+        items = split(text, '[')
         options[:value_type] ? items.map { |item| convert(options[:value_type], item) } : items
       end
 
       def hash_value(text, options = {})
-        map = text.is_a?(String) ? split(text, '{') : text
+        map = split(text, '{')
         map = map.to_h { |pair| pair.partition(':').values_at(0, 2) } if map.is_a?(Array)
         map = map.transform_keys(&:to_sym) if options[:symbolize_keys]
         options[:value_type] ? map.transform_values { |value| convert(options[:value_type], value) } : map
@@ -51,6 +51,8 @@ module Fluent
       private
 
       def split(text, bracket)
+        return text unless text.is_a?(String)
+
         text.start_with?(bracket) ? JSON.parse(text) : text.strip.split(/\s*,\s*/)
       end
     end

@@ -17,7 +17,8 @@ module Fluent
       config_param :newline, :enum, list: %i[lf crlf], default: :lf
 
       def format(tag, time, record)
-        "#{line(tag, time, record)}#{@newline == :crlf ? "\r\n" : "\n" if @add_newline}"
+        ending = @newline == :crlf ? "\r\n" : "\n"
+        "#{line(tag, time, record)}#{ending if @add_newline}"
       end
     end
 

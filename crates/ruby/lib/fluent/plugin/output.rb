@@ -19,8 +19,9 @@ module Fluent
           integer: { chunk_limit_records: nil, flush_thread_count: 1, retry_max_times: nil, queue_limit_length: nil },
           bool: { timekey_use_utc: false, retry_forever: false, flush_at_shutdown: nil }
         }.each { |type, defaults| defaults.each { |name, default| config_param name, type, default: default } }
-        config_param(:flush_mode, default: :default) { |text| text.to_sym }
-        config_param(:overflow_action, default: :throw_exception) { |text| text.to_sym }
+        config_param :flush_mode, :enum, list: %i[default lazy interval immediate], default: :default
+        config_param :overflow_action, :enum, list: %i[throw_exception exception block drop_oldest_chunk],
+                                              default: :throw_exception
       end
 
       attr_reader :chunk_keys, :chunk_key_tag, :chunk_key_time

@@ -39,8 +39,8 @@ module Fluent
         self
       end
 
-      def call(*arguments, &block)
-        parse(*arguments, &block)
+      def call(...)
+        parse(...)
       end
 
       def implement?(feature)
@@ -60,12 +60,16 @@ module Fluent
       end
 
       def convert_values(time, record)
-        record.transform_values! { |value| value unless null?(value) } if @null_empty_string || @null_value_pattern
+        clear_nulls(record) if @null_empty_string || @null_value_pattern
         @type_converters&.each { |key, convert| record[key] = convert.call(record[key]) unless record[key].nil? }
         [time, record]
       end
 
       private
+
+      def clear_nulls(record)
+        record.transform_values! { |value| value unless null?(value) }
+      end
 
       def null?(value)
         value.is_a?(String) && ((@null_empty_string && value.empty?) || @null_value_pattern&.match?(value.scrub))

@@ -6,6 +6,8 @@ module Fluent
     module ChildProcess
       include Timer
 
+      STREAMS = { write: %i[in], read: %i[out], stderr: %i[err], read_with_stderr: %i[out err] }.freeze
+
       # The block gets a pipe for each item of `mode`. Without an interval, the command runs once.
       def child_process_execute(title, command, interval: nil, immediate: false, **options, &block)
         run = -> { start_child(title, command, options, &block) if options[:parallel] || !child_process_exist?(title) }
@@ -50,12 +52,16 @@ module Fluent
       end
 
       def spawn_child(command, options, ends)
-        errors = ends[:stderr] || ends[:read_with_stderr] || (options[:stderr] == :connect ? :err : File::NULL)
-        streams = { in: ends[:write] || File::NULL, out: ends[:read] || ends[:read_with_stderr] || File::NULL }
-        command = [[command, options[:subprocess_name] || command], *options[:arguments]] if options[:arguments]
-        Process.spawn(options[:env] || {}, *command, err: errors, **streams, **options.slice(:chdir).compact)
+        streams = { out: File::NULL, err: options[:stderr] == :connect ? :err : File::NULL }
+        ends.each { |mode, pipe| STREAMS.fetch(mode).each { |stream| streams[stream] = pipe } }
+        Process.spawn(options[:env] || {}, *command_line(command, options), **streams, **options.slice(:chdir).compact)
       ensure
         ends.each_value(&:close)
+      end
+
+      # With arguments, no shell reads it.
+      def command_line(command, options)
+        options[:arguments] ? [[command, options[:subprocess_name] || command], *options[:arguments]] : [command]
       end
 
       def tend_child(pid, pipes, options)

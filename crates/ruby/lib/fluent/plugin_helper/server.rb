@@ -38,7 +38,11 @@ module Fluent
 
         def write(bytes)
           @socket.is_a?(UDPSocket) ? @socket.send(bytes, 0, remote_addr, remote_port) : @socket.write(bytes)
-          callbacks[:write_complete]&.call(self)
+          notify(:write_complete)
+        end
+
+        def notify(event)
+          callbacks[event]&.call(self)
         end
 
         def close
@@ -91,7 +95,7 @@ module Fluent
       end
 
       def serve_connection(title, socket, tls)
-        stream = tls ? OpenSSL::SSL::SSLSocket.new(socket, tls).tap { |ssl| ssl.sync_close = true }.accept : socket
+        stream = tls ? Skidway::Tls.wrap(socket, tls).accept : socket
         peer = Peer.new(stream, socket.peeraddr)
         run_callback(title) { yield peer }
         loop { receive(title, peer, stream.readpartial(READ_SIZE)) }
@@ -99,7 +103,7 @@ module Fluent
         log.debug("a connection ended: #{e.message}")
       ensure
         socket.close
-        run_callback(title) { peer&.callbacks&.[](:close)&.call(peer) }
+        run_callback(title) { peer&.notify(:close) }
       end
 
       def receive(title, peer, bytes)

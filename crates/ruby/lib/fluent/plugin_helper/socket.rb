@@ -4,7 +4,7 @@ module Fluent
   module PluginHelper
     # socket_create and its kin. With a block, each closes the socket after it.
     module Socket
-      def socket_create(proto, host, port, **options, &block)
+      def socket_create(proto, host, port, options = {}, &block)
         send("socket_create_#{proto}", host, port, **options, &block)
       end
 
@@ -21,8 +21,7 @@ module Fluent
       end
 
       def socket_create_tls(host, port, fqdn: nil, **options, &block)
-        socket = OpenSSL::SSL::SSLSocket.new(socket_create_tcp(host, port, **options), socket_tls_context(options))
-        socket.sync_close = true
+        socket = Skidway::Tls.wrap(socket_create_tcp(host, port, **options), socket_tls_context(options))
         socket.hostname = fqdn || host
         lend_socket(socket.connect, &block)
       end

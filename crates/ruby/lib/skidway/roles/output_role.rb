@@ -41,10 +41,14 @@ module Skidway
       return false if @plugin.is_a?(Fluent::Plugin::BareOutput)
 
       writes = @plugin.implement?(:buffered) || @plugin.implement?(:delayed_commit)
-      processes = @plugin.implement?(:synchronous) && !@plugin.is_a?(Fluent::BufferedOutput)
-      raise Fluent::ConfigError, 'an output must define process, emit, write or try_write' unless writes || processes
+      return writes && wants_buffer? if @plugin.implement?(:synchronous)
 
-      writes && (!processes || @plugin.config.elements('buffer').any? || @plugin.prefer_buffered_processing == true)
+      writes or raise Fluent::ConfigError, 'an output must define process, emit, write or try_write'
+    end
+
+    def wants_buffer?
+      @plugin.is_a?(Fluent::BufferedOutput) || @plugin.config.elements('buffer').any? ||
+        @plugin.prefer_buffered_processing || false
     end
 
     # Every output of Fluentd 0.12 has a router, so only its text tells.
