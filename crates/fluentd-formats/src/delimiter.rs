@@ -19,7 +19,11 @@ impl OptionValue for Delimiter {
 }
 
 impl Delimiter {
-    pub fn as_bytes(&self) -> &[u8] {
+    pub fn tab() -> Delimiter {
+        Delimiter(Finder::new("\t"))
+    }
+
+    fn as_bytes(&self) -> &[u8] {
         self.0.needle()
     }
 

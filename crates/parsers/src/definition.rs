@@ -1,19 +1,22 @@
 //! A parser section of a Fluent Bit config, and its lowering to a [`Parser`].
 
-use skidway_options::{Diagnostics, Entry, Located, Options, Reported, Section, choice, options, unknown_keys};
-use skidway_regex::Regex;
+use std::path::{Path, PathBuf};
 
-use crate::Parser;
+use skidway_options::{Diagnostics, Entry, List, Located, Options, Reported, Section, choice, options, unknown_keys};
+use skidway_regex::{Flags, Regex};
+
 use crate::decode::{Decoders, Placement, Rule};
 use crate::formats::Format;
 use crate::formats::logfmt::Logfmt;
 use crate::formats::regex::Pattern;
+use crate::grok::Library;
 use crate::parser::{Spec, TimeField};
 use crate::time::{TimeFormat, TimeParser, Zone};
 use crate::types::Types;
+use crate::{Csv, Parser};
 
 choice! {
-    pub enum FormatName { Json = "json", Regex = "regex", Logfmt = "logfmt", Ltsv = "ltsv" }
+    pub enum FormatName { Json = "json", Regex = "regex", Logfmt = "logfmt", Ltsv = "ltsv", Grok = "grok", Csv = "csv" }
 }
 
 options! {
@@ -24,7 +27,15 @@ options! {
         "format" => format: FormatName,
         /// For the format `regex`: a pattern in Ruby's syntax, whose named groups become the fields.
         "regex" => regex: Option<Regex>,
-        /// For the format `regex`: leave out a group that is empty or took no part in the match.
+        /// For the format `grok`: a pattern in which `%{NAME:field:type}` stands for a named one.
+        "grok_pattern" => grok_pattern: Option<String>,
+        /// For the format `grok`: a file of `NAME PATTERN` lines, or a folder of such files.
+        "custom_pattern_path" => custom_pattern_path: Option<PathBuf>,
+        /// For the format `csv`: the names of the columns.
+        "keys" => keys: Option<List>,
+        /// For the format `csv`: what stands between the columns; `tab` is a tab.
+        "delimiter" => delimiter: String = ",",
+        /// For the formats `regex` and `grok`: leave out a group that is empty or took no part in the match.
         "skip_empty_values" => skip_empty_values: bool = "on",
         /// For the format `logfmt`: a text does not fit if one of its keys has no `=`.
         "logfmt_no_bare_keys" => logfmt_no_bare_keys: bool = "off",
@@ -56,8 +67,8 @@ options! {
 
 pub fn read(section: &Section, diagnostics: &mut Diagnostics) -> Result<Parser, Reported> {
     let section = &effective(section, diagnostics);
-    let options = ParserOptions::read(section, diagnostics)?;
-    let (format, zone) = (format(&options, section, diagnostics), zone(&options, section, diagnostics));
+    let mut options = ParserOptions::read(section, diagnostics)?;
+    let (format, zone) = (format(&mut options, section, diagnostics), zone(&options, section, diagnostics));
     let (format, zone) = (format?, zone?);
     let time = options.time_format.map(|format| TimeField {
         key: options.time_key,
@@ -88,7 +99,7 @@ fn effective(section: &Section, diagnostics: &mut Diagnostics) -> Section {
     Section { name: section.name.clone(), place: section.place.clone(), entries }
 }
 
-fn format(options: &ParserOptions, section: &Section, diagnostics: &mut Diagnostics) -> Result<Format, Reported> {
+fn format(options: &mut ParserOptions, section: &Section, diagnostics: &mut Diagnostics) -> Result<Format, Reported> {
     Ok(match options.format {
         FormatName::Json => {
             if options.types.is_some() {
@@ -109,7 +120,33 @@ fn format(options: &ParserOptions, section: &Section, diagnostics: &mut Diagnost
             Format::Logfmt(Logfmt { bare_keys: !options.logfmt_no_bare_keys, verbatim: options.types.is_some() })
         }
         FormatName::Ltsv => Format::Ltsv,
+        FormatName::Grok => grok(options, section, diagnostics)?,
+        FormatName::Csv => {
+            let Some(List(keys)) = options.keys.take() else {
+                return Err(diagnostics.error(section.place_of("format"), "the format `csv` needs `keys`"));
+            };
+            let delimiter = if options.delimiter.eq_ignore_ascii_case("tab") { "\t" } else { &options.delimiter };
+            let csv = Csv::new(keys, delimiter, true);
+            Format::Csv(Box::new(csv.map_err(|why| diagnostics.error(section.place_of("delimiter"), why))?))
+        }
     })
+}
+
+/// Adds the pattern's types to the options.
+fn grok(options: &mut ParserOptions, section: &Section, diagnostics: &mut Diagnostics) -> Result<Format, Reported> {
+    let mut error = |key, why: String| diagnostics.error(section.place_of(key), why);
+    let pattern = options.grok_pattern.as_ref();
+    let pattern = pattern.ok_or_else(|| error("format", "the format `grok` needs a `grok_pattern`".into()))?;
+    let mut library = Library::stock();
+    if let Some(path) = &options.custom_pattern_path {
+        let beside = Path::new(&section.place.source.name).with_file_name(path);
+        let path = if !path.exists() && beside.exists() { &beside } else { path };
+        library.load(path).map_err(|why| error("custom_pattern_path", why))?;
+    }
+    let compiled = library.compile(pattern, Flags::default(), Types::is_name);
+    let compiled = compiled.map_err(|why| error("grok_pattern", format!("bad `grok_pattern`: {why}")))?;
+    options.types.get_or_insert_default().extend(compiled.types);
+    Ok(Format::Regex(Pattern::new(compiled.regex, options.skip_empty_values)))
 }
 
 fn zone(options: &ParserOptions, section: &Section, diagnostics: &mut Diagnostics) -> Result<Zone, Reported> {

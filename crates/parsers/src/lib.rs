@@ -6,6 +6,7 @@ mod decode;
 mod definition;
 mod filter;
 mod formats;
+pub mod grok;
 mod parser;
 mod registry;
 mod stock;
@@ -13,6 +14,7 @@ pub mod time;
 mod types;
 mod unescape;
 
+pub use formats::csv::Csv;
 pub use parser::{LimitError, Parsed, Parser};
 pub use registry::{Parsers, find};
 

@@ -83,6 +83,7 @@ impl Parser {
             Format::Regex(pattern) => pattern.parse(store, text)?,
             Format::Logfmt(logfmt) => logfmt.parse(store, text),
             Format::Ltsv => formats::ltsv::parse(store, text),
+            Format::Csv(csv) => csv.whole_row(store, text),
         };
         body.map_or(Ok(None), |body| spec.refine_strings(store, body, log))
     }
@@ -114,7 +115,7 @@ impl Spec {
     #[inline]
     fn refine_strings(&self, store: &mut Store, mut body: Fields, log: &Log) -> Result<Option<Parsed>, LimitError> {
         // Nearly any text passes for logfmt or LTSV, so these ask more of it: a readable time, and another field.
-        let is_loose = !matches!(self.format, Format::Regex(_));
+        let is_loose = matches!(self.format, Format::Logfmt(_) | Format::Ltsv);
         let time = match self.take_time(store, &mut body, log) {
             Stamp::Unreadable if is_loose => return Ok(None),
             _ if is_loose && body.is_empty() => return Ok(None),

@@ -12,6 +12,16 @@ choice! {
 pub struct Types(Vec<(String, Type)>);
 
 impl Types {
+    /// `int` is what other grok tools call `integer`.
+    pub fn is_name(name: &str) -> bool {
+        name == "int" || Type::parse(name).is_ok()
+    }
+
+    /// Adds fields with types for which [`is_name`](Types::is_name) holds.
+    pub fn extend(&mut self, types: Vec<(String, String)>) {
+        self.0.extend(types.into_iter().map(|(key, name)| (key, Type::parse(&name).unwrap_or(Type::Integer))));
+    }
+
     #[inline]
     pub fn apply(&self, store: &mut Store, body: Fields) {
         if self.0.is_empty() {

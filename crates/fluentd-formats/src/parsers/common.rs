@@ -1,6 +1,6 @@
 //! What most parsers do with the fields that they have found: take the time out, and convert the rest.
 
-use skidway_fluentd_base::{Bool, ParseError, Parsed, TimeSettings, TimeType, text_of, with_defaults};
+use skidway_fluentd_base::{Bool, ParseError, Parsed, TimeSettings, TimeType, with_defaults};
 use skidway_options::{Diagnostics, Options, Reported, Section, options};
 use skidway_plugin::Build;
 use skidway_record::{Fields, Store, Time, Value, json};
@@ -23,13 +23,6 @@ options! {
     no_effect: ["timeout"],
 }
 
-impl TimingOptions {
-    #[inline]
-    pub fn estimated_time(&self) -> Option<Time> {
-        self.estimate.0.then(Time::now)
-    }
-}
-
 #[derive(Clone)]
 pub struct Common {
     key: Option<String>,
@@ -44,16 +37,21 @@ pub struct Common {
 impl Common {
     /// `defaults` are `key value` lines.
     pub fn read(build: &mut Build<'_>, defaults: &str) -> Result<Common, Reported> {
-        Common::of(&with_defaults(build.section.clone(), defaults), build.diagnostics)
+        Common::of(&with_defaults(build.section.clone(), defaults), Vec::new(), build.diagnostics)
     }
 
-    pub fn of(section: &Section, diagnostics: &mut Diagnostics) -> Result<Common, Reported> {
+    /// `types` add to those of the section.
+    pub fn of(
+        section: &Section,
+        types: Vec<(String, String)>,
+        diagnostics: &mut Diagnostics,
+    ) -> Result<Common, Reported> {
         let options = TimingOptions::read(section, diagnostics);
         let settings = TimeSettings::read(section, TimeType::String, diagnostics)?;
         let reader = time_reader(&settings, section, diagnostics);
-        let (conversions, options) = (Conversions::read(section, &settings, diagnostics)?, options?);
+        let (conversions, options) = (Conversions::read(section, types, &settings, diagnostics)?, options?);
         Ok(Common {
-            key: options.key.filter(|_| text_of(section, "time_key") != Some("nil")),
+            key: options.key,
             keep: options.keep.0,
             estimate: options.estimate.0,
             reader: reader?,

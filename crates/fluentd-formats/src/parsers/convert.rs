@@ -39,9 +39,14 @@ enum Type {
 }
 
 impl Conversions {
-    pub fn read(section: &Section, time: &TimeSettings, diagnostics: &mut Diagnostics) -> Result<Self, Reported> {
+    pub fn read(
+        section: &Section,
+        more: Vec<(String, String)>,
+        time: &TimeSettings,
+        diagnostics: &mut Diagnostics,
+    ) -> Result<Self, Reported> {
         let ConversionOptions { types, null_pattern, null_empty } = ConversionOptions::read(section, diagnostics)?;
-        let types = types.0.into_iter().map(|(key, name)| match Type::named(&name, time) {
+        let types = types.0.into_iter().chain(more).map(|(key, name)| match Type::named(&name, time) {
             Ok(wanted) => Ok((key, wanted)),
             Err(why) => Err(diagnostics.error(section.place_of("types"), format!("bad type for `{key}`: {why}"))),
         });

@@ -1,7 +1,7 @@
 use std::ops::Range;
 
-use skidway_fluentd_base::{Bool, ParseError, Parsed, ParserPlugin, Regexp};
-use skidway_options::{Reported, options};
+use skidway_fluentd_base::{Bool, ParseError, Parsed, Parser, ParserPlugin, Regexp, with_defaults};
+use skidway_options::{Options, Reported, options};
 use skidway_plugin::Build;
 use skidway_record::{Field, Fields, Store, Text, Value};
 use skidway_regex::{Captures, Flags, Regex};
@@ -24,17 +24,21 @@ pub const PLUGIN: ParserPlugin = ParserPlugin {
     name: "regexp",
     help: "Makes a field of each named group of a regular expression.",
     options: with_common!(RegexpOptions),
-    build: |build| {
-        let (options, common) = (build.options::<RegexpOptions>(), Common::read(build, "time_key time"));
-        let RegexpOptions { expression: Regexp(mut regex), ignore_case: Bool(ignore_case), dot_all: Bool(dot_all) } =
-            options?;
-        if ignore_case || dot_all {
-            let flags = Flags { ignore_case, dot_all, extended: false };
-            regex = Regex::with_flags(regex.as_str(), flags).map_err(|error| build.error_at("expression", error))?;
-        }
-        Ok(Pattern { groups: Groups::checked(regex, build, "expression")?, common: common? }.boxed())
-    },
+    build: |build| build_with(build, ""),
 };
+
+/// `defaults` are `key value` lines.
+pub fn build_with(build: &mut Build<'_>, defaults: &str) -> Result<Box<dyn Parser>, Reported> {
+    let section = with_defaults(build.section.clone(), &format!("time_key time\n{defaults}"));
+    let common = Common::of(&section, Vec::new(), build.diagnostics);
+    let RegexpOptions { expression: Regexp(mut regex), ignore_case: Bool(ignore_case), dot_all: Bool(dot_all) } =
+        RegexpOptions::read(&section, build.diagnostics)?;
+    if ignore_case || dot_all {
+        let flags = Flags { ignore_case, dot_all, extended: false };
+        regex = Regex::with_flags(regex.as_str(), flags).map_err(|error| build.error_at("expression", error))?;
+    }
+    Ok(Pattern { groups: Groups::checked(regex, build, "expression")?, common: common? }.boxed())
+}
 
 #[derive(Clone)]
 pub struct Pattern {
@@ -59,6 +63,8 @@ pub struct Groups {
     /// Each name's part of `names`, and the numbers of its groups.
     numbers: Vec<(Range<usize>, Vec<usize>)>,
     captures: Captures,
+    /// The value of a group that takes no part, if it is not left out.
+    absent: Option<Value>,
 }
 
 impl Groups {
@@ -69,7 +75,11 @@ impl Groups {
             names += &alike[0].name;
             numbers.push((start..names.len(), alike.iter().map(|group| group.number).collect()));
         }
-        Groups { regex, names, numbers, captures: Captures::new() }
+        Groups { regex, names, numbers, captures: Captures::new(), absent: None }
+    }
+
+    pub fn with_nulls(self) -> Groups {
+        Groups { absent: Some(Value::Null), ..self }
     }
 
     /// A pattern without a named group is an error at the line that sets `key`.
@@ -87,8 +97,11 @@ impl Groups {
         }
         let names = store.add_text(&self.names);
         Ok(store.add_fields(self.numbers.iter().filter_map(|(name, numbers)| {
-            let taken = numbers.iter().rev().find_map(|&number| self.captures.get(number))?;
-            Some(Field::new(names.slice(name.clone()), Value::Str(text.slice(taken))))
+            let taken = numbers.iter().rev().find_map(|&number| self.captures.get(number));
+            Some(Field::new(
+                names.slice(name.clone()),
+                taken.map(|taken| Value::Str(text.slice(taken))).or(self.absent)?,
+            ))
         })))
     }
 

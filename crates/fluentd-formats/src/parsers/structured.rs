@@ -1,11 +1,11 @@
 //! JSON and MessagePack, in which a text is a map or an array of maps.
 
-use skidway_fluentd_base::{Framing, ParseError, Parsed, Parser, ParserPlugin, Take};
+use skidway_fluentd_base::{Framing, ParseError, Parsed, ParserPlugin};
 use skidway_options::options;
 use skidway_record::{Store, Text, Value, json, msgpack};
 
 use super::common::{Common, invalid};
-use super::with_common;
+use super::{ParseMany, with_common};
 use crate::keys::merge_repeats;
 
 options! {
@@ -20,7 +20,7 @@ pub const JSON: ParserPlugin = ParserPlugin {
     build: |build| {
         let has_format = build.section.get("time_format").is_some();
         let common = Common::read(build, if has_format { "time_key time" } else { "time_key time\ntime_type float" })?;
-        Ok(Box::new(Structured { is_json: true, common }))
+        Ok(Structured { is_json: true, common }.boxed())
     },
 };
 
@@ -28,7 +28,7 @@ pub const MSGPACK: ParserPlugin = ParserPlugin {
     name: "msgpack",
     help: "Reads MessagePack maps, or arrays of them.",
     options: with_common!(),
-    build: |build| Ok(Box::new(Structured { is_json: false, common: Common::read(build, "")? })),
+    build: |build| Ok(Structured { is_json: false, common: Common::read(build, "")? }.boxed()),
 };
 
 #[derive(Clone)]
@@ -38,7 +38,35 @@ struct Structured {
 }
 
 impl Structured {
-    /// Gives `take` at least one record or error.
+    #[inline]
+    fn unpack(
+        &mut self,
+        store: &mut Store,
+        value: Value,
+        take: &mut impl FnMut(&mut Store, Result<Parsed, ParseError>),
+    ) {
+        let Value::Array(items) = value else {
+            let record = self.record(store, value);
+            return take(store, record);
+        };
+        if items.is_empty() {
+            take(store, Err(ParseError::NoMatch));
+        }
+        for index in 0..items.len() {
+            let record = self.record(store, store.fields(items)[index].value);
+            take(store, record);
+        }
+    }
+
+    #[inline]
+    fn record(&mut self, store: &mut Store, value: Value) -> Result<Parsed, ParseError> {
+        let mut body = value.as_map().ok_or(ParseError::NoMatch)?;
+        merge_repeats(store, &mut body);
+        self.common.finish(store, body)
+    }
+}
+
+impl ParseMany for Structured {
     #[inline]
     fn each(&mut self, store: &mut Store, text: Text, mut take: impl FnMut(&mut Store, Result<Parsed, ParseError>)) {
         if self.is_json {
@@ -60,63 +88,7 @@ impl Structured {
         }
     }
 
-    #[inline]
-    fn unpack(
-        &mut self,
-        store: &mut Store,
-        value: Value,
-        take: &mut impl FnMut(&mut Store, Result<Parsed, ParseError>),
-    ) {
-        let Value::Array(items) = value else {
-            let record = self.record(store, value);
-            return take(store, record);
-        };
-        let mut failure = items.is_empty().then_some(ParseError::NoMatch);
-        for index in 0..items.len() {
-            match self.record(store, store.fields(items)[index].value) {
-                Ok(record) => take(store, Ok(record)),
-                Err(error) => _ = failure.get_or_insert(error),
-            }
-        }
-        if let Some(error) = failure {
-            take(store, Err(error));
-        }
-    }
-
-    #[inline]
-    fn record(&mut self, store: &mut Store, value: Value) -> Result<Parsed, ParseError> {
-        let mut body = value.as_map().ok_or(ParseError::NoMatch)?;
-        merge_repeats(store, &mut body);
-        self.common.finish(store, body)
-    }
-}
-
-impl Parser for Structured {
-    fn parse(&mut self, store: &mut Store, text: Text, records: &mut Vec<Parsed>) -> Result<(), ParseError> {
-        let (before, mut outcome) = (records.len(), Ok(()));
-        self.each(store, text, |_, result| match result {
-            Ok(record) => records.push(record),
-            Err(error) => outcome = Err(error),
-        });
-        if records.len() > before { Ok(()) } else { outcome }
-    }
-
-    fn parse_all(&mut self, store: &mut Store, texts: &[Text], take: &mut Take<'_>) {
-        for (index, text) in texts.iter().enumerate() {
-            let mut has_failed = false;
-            self.each(store, *text, |store, result| {
-                if result.is_ok() || !std::mem::replace(&mut has_failed, true) {
-                    take(store, index, result);
-                }
-            });
-        }
-    }
-
     fn framing(&self) -> Framing {
         if self.is_json { Framing::Json } else { Framing::MessagePack }
-    }
-
-    fn duplicate(&self) -> Box<dyn Parser> {
-        Box::new(self.clone())
     }
 }

@@ -11,7 +11,7 @@ use std::time::Duration;
 use encoding_rs::{Encoding, UTF_8, UTF_16BE, UTF_16LE};
 use parking_lot::Mutex;
 use skidway_fluentd_base::{Bool, Framing, PARSE, Parser, Seconds, Size, context, parser, parser_from, text_of};
-use skidway_fluentd_base::{nested_sections, set_entry};
+use skidway_fluentd_base::{nested_sections, set_entry, with_defaults};
 use skidway_options::{Options, Place, Reported, options};
 use skidway_plugin::{Build, InputPlugin};
 use skidway_tail::{
@@ -75,8 +75,9 @@ pub const PLUGIN: InputPlugin = InputPlugin {
 struct PositionFiles(Vec<(PathBuf, Place)>);
 
 fn spec(build: &mut Build<'_>) -> Result<Spec, Reported> {
-    let (paths, limits, parser) = (Paths::read(build), Limits::read(build), line_parser(build));
-    let options: TailOptions = build.options()?;
+    let (paths, limits, options) = (Paths::read(build), Limits::read(build), build.options::<TailOptions>());
+    let emits_unmatched = options.as_ref().is_ok_and(|options| options.emit_unmatched.0);
+    let (parser, options) = (line_parser(build, if emits_unmatched { "unmatched_lines true" } else { "" }), options?);
     let (rules, offsets) = (options.rules(build), options.offsets(build));
     let (paths, parser) = (paths?, parser?);
     let selection = paths.selection().map_err(|why| build.error_at("path", format!("bad `path`: {why}")))?;
@@ -119,14 +120,14 @@ fn spec(build: &mut Build<'_>) -> Result<Spec, Reported> {
 }
 
 /// `format1` and its like may stand beside `<parse>` as well as in it.
-fn line_parser(build: &mut Build<'_>) -> Result<Box<dyn Parser>, Reported> {
+fn line_parser(build: &mut Build<'_>, defaults: &str) -> Result<Box<dyn Parser>, Reported> {
     let is_numbered = |key: &str| key.strip_prefix("format").is_some_and(|number| number.parse::<u8>().is_ok());
     let numbered: Vec<_> = build.section.entries.iter().filter(|entry| is_numbered(&entry.key)).collect();
     let Some(mut section) = nested_sections(build.section, "<parse>").next().filter(|_| !numbered.is_empty()) else {
-        return parser(build, "");
+        return parser(build, defaults);
     };
     numbered.iter().for_each(|entry| set_entry(&mut section, &entry.key, entry.value.as_text().unwrap_or_default()));
-    parser_from(build, &section)
+    parser_from(build, &with_defaults(section, defaults))
 }
 
 impl TailOptions {

@@ -1,5 +1,6 @@
 //! The ways to split a text into fields.
 
+pub mod csv;
 pub mod json;
 pub mod logfmt;
 pub mod ltsv;
@@ -11,4 +12,5 @@ pub enum Format {
     Regex(regex::Pattern),
     Logfmt(logfmt::Logfmt),
     Ltsv,
+    Csv(Box<csv::Csv>),
 }
