@@ -44,8 +44,9 @@ options! {
         "flush_interval" => flush_interval: Seconds = "60",
         /// How many chunks may be under way at once.
         "flush_thread_count" => threads: usize = "1",
-        /// About the most text in a chunk, up to 16 MiB.
-        "chunk_limit_size" => chunk_size: Size = "8m",
+        /// About the most text in a chunk, up to 16 MiB; in a file, up to any size. By default 8 MiB, or 256 MiB
+        /// for a file buffer.
+        "chunk_limit_size" => chunk_size: Option<Size>,
         /// The most records in a chunk.
         "chunk_limit_records" => chunk_records: Option<usize>,
         /// With `drop_oldest_chunk`, the most that is kept: by default 512 MiB, or 64 GiB for a file buffer.
@@ -92,6 +93,11 @@ pub struct Buffer {
     pub disk_limit: Option<u64>,
     /// Where Fluentd kept its chunks, if it was a file buffer with a `path`.
     pub path: Option<PathBuf>,
+    pub is_file: bool,
+    /// In `lazy` mode, how long after the end of its span Fluentd closes a chunk.
+    pub lateness: Option<Duration>,
+    /// The `<format>` of the records in Fluentd's chunks, which the output sets; `None` for MessagePack events.
+    pub format: Option<Section>,
 }
 
 impl Buffer {
@@ -105,12 +111,17 @@ impl Buffer {
         let keys = options.chunk_keys().map_err(|why| build.error(&written.place, why))?;
         let batching = Batching {
             mixes_tags: !keys.tag,
-            max_size: options.chunk_size.0.max(1),
+            max_size: options.chunk_size().max(1),
             max_records: options.chunk_records.unwrap_or(usize::MAX).max(1),
             wait: options.wait(&written, &keys).map_err(|why| build.error(written.place_of("flush_interval"), why))?,
         };
         let gives_up = !options.retry_forever.0;
+        let is_lazy = matches!(options.flush_mode, FlushMode::Lazy | FlushMode::Default)
+            && written.get("flush_interval").is_none();
         Ok(Buffer {
+            is_file: options.storage == Storage::File,
+            lateness: (is_lazy && keys.time.is_some()).then_some(options.timekey_wait.0),
+            format: None,
             keys,
             batching,
             workers: options.threads,
@@ -158,9 +169,13 @@ impl BufferOptions {
         Some(timeout.unwrap_or(Duration::from_secs(72 * 3600)).mul_f64(self.secondary_threshold.clamp(0.0, 1.0)))
     }
 
+    fn chunk_size(&self) -> usize {
+        self.chunk_size.map_or(if self.storage == Storage::File { 256 << 20 } else { 8 << 20 }, |size| size.0)
+    }
+
     fn total_size(&self) -> u64 {
         let usual = if self.storage == Storage::File { 64 << 30 } else { 512 << 20 };
-        let of_queue = self.queue_length.map(|length| length.saturating_mul(self.chunk_size.0));
+        let of_queue = self.queue_length.map(|length| length.saturating_mul(self.chunk_size()));
         of_queue.or(self.total_size.map(|size| size.0)).map_or(usual, |size| size as u64)
     }
 }

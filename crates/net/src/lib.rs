@@ -8,19 +8,24 @@
 
 mod client;
 pub mod compression;
+mod names;
 mod runtime;
 mod server;
 mod stream;
 mod tls;
 
 pub use client::{Address, Client, ClientOptions, Connector, DestinationOptions, Link, NetSpec, Proxy, Reuse};
+pub use names::host_name;
 pub use runtime::Runtime;
 pub use server::{
     Connection, Datagrams, Emitter, Lease, ListenAddress, ListenOptions, ListenSpec, Listener, Permissions, Reader,
     Receipt, Server, ServerOptions, UnixOptions, Writer, receipt,
 };
 pub use stream::Stream;
-pub use tls::{ClientTls, ClientTlsOptions, ServerTls, ServerTlsOptions};
+pub use tls::{
+    Authorities, ClientTls, ClientTlsOptions, Generated, Identity, Protocol, ServerIdentity, ServerTls,
+    ServerTlsOptions, TlsVersion,
+};
 
 /// The most that one request or message may hold, after decompression.
 pub const MAX_REQUEST: usize = 32 << 20;

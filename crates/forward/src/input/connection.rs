@@ -14,7 +14,8 @@ use tokio::time::{sleep, timeout};
 
 use super::Spec;
 use super::decode::{self, Answer};
-use crate::frame::{self, MAX_SHORT_MESSAGE, Scanner};
+use super::json::Translator;
+use crate::frame::{MAX_SHORT_MESSAGE, Scanner};
 use crate::handshake::{Challenge, Security};
 
 /// How many bytes of answers may wait before the sender's next messages do.
@@ -29,7 +30,7 @@ type Queued<'a> = (Answer, SemaphorePermit<'a>);
 pub async fn serve(connection: Connection, spec: &Arc<Spec>) -> Result<()> {
     let (server, peer) = (connection.server.clone(), connection.peer.map(|peer| peer.ip()));
     let (reader, mut writer) = connection.split();
-    let mut sender = Sender { reader, buffer: Vec::new(), peer };
+    let mut sender = Sender { reader, buffer: Vec::new(), json: None, peer };
     if let Some(security) = &spec.security {
         let limit = spec.listen.handshake_timeout;
         let admitted = timeout(limit, sender.admit(security, &mut writer)).await.ok();
@@ -54,6 +55,8 @@ struct Sender {
     reader: Reader,
     /// What has arrived of the next messages.
     buffer: Vec<u8>,
+    /// Takes the place of the buffer if the sender writes JSON.
+    json: Option<Translator>,
     peer: Option<IpAddr>,
 }
 
@@ -86,12 +89,20 @@ impl Sender {
         room: &'a Semaphore,
         queue: UnboundedSender<Queued<'a>>,
     ) -> Result<()> {
-        let mut scanner = Scanner::new(spec.max_message);
+        let (mut scanner, mut has_sent) = (Scanner::new(spec.max_message), false);
         loop {
+            if spec.is_lenient
+                && !has_sent
+                && let Some(mut json) = Translator::for_stream(&self.buffer, spec.max_message)
+            {
+                json.buffer().append(&mut self.buffer);
+                self.json = Some(json);
+            }
             let (block, fault) = self.take_whole_messages(&mut scanner);
             if !block.is_empty() {
-                let (spec, peer) = (spec.clone(), self.peer);
-                let emitted = server.emitter().run(move |context| decode::emit(block, &spec, peer, context));
+                has_sent = true;
+                let (spec, peer, is_json) = (spec.clone(), self.peer, self.json.is_some());
+                let emitted = server.emitter().run(move |context| decode::emit(block, &spec, peer, is_json, context));
                 let (answer, result) = emitted.await;
                 if let Some(answer) = answer {
                     let cost = (answer.bytes.len() + ANSWER_OVERHEAD).min(MAX_UNANSWERED);
@@ -100,20 +111,24 @@ impl Sender {
                 result?;
             }
             fault?;
-            if self.reader.read(&mut self.buffer).await? == 0 {
-                ensure!(self.buffer.is_empty(), "it ended within a message, after {} bytes of it", self.buffer.len());
+            let buffer = self.json.as_mut().map_or(&mut self.buffer, Translator::buffer);
+            if (spec.closes_early && has_sent && buffer.is_empty()) || self.reader.read(buffer).await? == 0 {
+                ensure!(buffer.is_empty(), "it ended within a message, after {} bytes of it", buffer.len());
                 return Ok(());
             }
         }
     }
 
     /// The messages that are whole, and the fault of what follows them.
-    fn take_whole_messages(&mut self, scanner: &mut Scanner) -> (Vec<u8>, Result<(), frame::Error>) {
+    fn take_whole_messages(&mut self, scanner: &mut Scanner) -> (Vec<u8>, Result<()>) {
+        if let Some(json) = &mut self.json {
+            return json.take_whole_messages();
+        }
         let mut end = 0;
         let fault = loop {
             match scanner.scan(&self.buffer[end..]) {
                 Ok(Some(len)) => end += len,
-                other => break other.map(drop),
+                other => break other.map(drop).map_err(Into::into),
             }
         };
         if end == 0 {

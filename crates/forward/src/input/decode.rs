@@ -4,10 +4,10 @@ use std::net::IpAddr;
 
 use skidway_formats::events::{self, Event, Runs};
 use skidway_net::compression::Compression;
-use skidway_net::{Receipt, receipt};
+use skidway_net::{Receipt, host_name, receipt};
 use skidway_plugin::{Ack, Context, InputContext, Result, bail, ensure};
 use skidway_record::msgpack::{Reader, write};
-use skidway_record::{Batch, Field, Fields, Record, Store, Tag, Text, Time, Value};
+use skidway_record::{Batch, Field, Fields, Record, Store, Tag, Text, Time, Value, json};
 
 use super::Spec;
 use crate::frame::{self, as_text, bytes_at};
@@ -26,11 +26,18 @@ pub struct Answer {
 }
 
 /// Emits the messages of the block, up to the first that is at fault. Of that one, nothing is taken.
-pub fn emit(block: Vec<u8>, spec: &Spec, peer: Option<IpAddr>, context: &InputContext) -> (Option<Answer>, Result<()>) {
+pub fn emit(
+    block: Vec<u8>,
+    spec: &Spec,
+    peer: Option<IpAddr>,
+    is_json: bool,
+    context: &InputContext,
+) -> (Option<Answer>, Result<()>) {
     let mut decoder = Decoder {
         spec,
         context,
-        address: peer.filter(|_| spec.source_address_key.is_some()).map(|peer| peer.to_string()),
+        source: peer.map(|peer| source_fields(spec, peer)).unwrap_or_default(),
+        is_json,
         reader: Reader::new(Text::at(0..block.len())),
         store: Store::from_block(block),
         events: Vec::new(),
@@ -46,10 +53,18 @@ pub fn emit(block: Vec<u8>, spec: &Spec, peer: Option<IpAddr>, context: &InputCo
     (answer, result)
 }
 
+fn source_fields(spec: &Spec, peer: IpAddr) -> Vec<(&str, String)> {
+    let address = spec.source_address_key.as_deref().map(|key| (key, peer.to_string()));
+    let name = spec.source_name_key.as_deref().map(|key| (key, host_name(peer).to_string()));
+    address.into_iter().chain(name).collect()
+}
+
 struct Decoder<'a> {
     spec: &'a Spec,
     context: &'a InputContext,
-    address: Option<String>,
+    /// Keys and values for each record.
+    source: Vec<(&'a str, String)>,
+    is_json: bool,
     reader: Reader,
     store: Store,
     /// Those of the current message.
@@ -84,6 +99,7 @@ impl Decoder<'_> {
     }
 
     fn read_message(&mut self) -> Result<()> {
+        let start = self.reader.rest();
         let len = self.reader.enter_array(&self.store)?.filter(|len| *len >= 2).context(NO_MESSAGE)?;
         let tag = self.read_tag()?;
         let (payload, options) = match self.reader.enter_array(&self.store)? {
@@ -93,6 +109,18 @@ impl Decoder<'_> {
                 time => self.read_single(time, len - 2)?,
             },
         };
+        let message = start.slice(0..start.len() - self.reader.rest().len());
+        if message.len() > self.spec.sets_aside_above {
+            self.events.clear();
+            self.promise_answer(options)?;
+            let reason = frame::Error::TooLarge(self.spec.sets_aside_above).to_string();
+            self.context.emit(set_aside(tag, self.store.text(message), &reason), self.ack.share());
+            return Ok(());
+        }
+        if self.spec.is_lenient {
+            let store = if let Payload::Inflated(store) = &payload { store } else { &self.store };
+            self.events.retain_mut(|event| mend(event, store));
+        }
         let invalid = self.events.iter().filter(|event| matches!(event, Event::Invalid(_))).count();
         ensure!(invalid <= MAX_INVALID_EVENTS, "a message has more than the limit of {MAX_INVALID_EVENTS} bad events");
         self.promise_answer(options)?;
@@ -127,11 +155,18 @@ impl Decoder<'_> {
 
     /// Message mode: `[tag, time, record, options]`.
     fn read_single(&mut self, time: Value, left: usize) -> Result<(Payload, Fields)> {
-        let time = events::read_time(&self.store, time).filter(|_| left > 0).context(NO_MESSAGE)?;
-        let body = self.value()?.as_map().context("a record must be a map")?;
-        let options = self.read_options(left - 1)?;
+        ensure!(left > 0, NO_MESSAGE);
+        let (body, options) = (self.value()?, self.read_options(left - 1)?);
         let metadata = self.store.get(options, b"metadata").and_then(Value::as_map).unwrap_or_default();
-        self.events.push(Event::Record(Record { time, body, metadata }));
+        let event = match (events::read_time(&self.store, time), body) {
+            (Some(time), Value::Map(body)) => Event::Record(Record { time, body, metadata }),
+            _ if self.spec.is_lenient => {
+                Event::Invalid(Value::Array(self.store.add_fields([time, body].map(Field::item))))
+            }
+            (None, _) => bail!(NO_MESSAGE),
+            (Some(_), _) => bail!("a record must be a map"),
+        };
+        self.events.push(event);
         Ok((Payload::InBlock, options))
     }
 
@@ -171,14 +206,18 @@ impl Decoder<'_> {
             self.ack = ack;
             Answer { receipt, bytes: Vec::new() }
         });
-        write::map_header(&mut answer.bytes, 1);
-        write::string(&mut answer.bytes, b"ack");
-        write::value(&mut answer.bytes, &self.store, id);
+        if self.is_json {
+            answer.bytes.extend(format!("{{\"ack\":{}}}", json::to_string(&self.store, id)).bytes());
+        } else {
+            write::map_header(&mut answer.bytes, 1);
+            write::string(&mut answer.bytes, b"ack");
+            write::value(&mut answer.bytes, &self.store, id);
+        }
         Ok(())
     }
 
     fn accept(&mut self, tag: Tag, payload: Payload) {
-        let source = self.spec.source_address_key.as_deref().zip(self.address.as_deref());
+        let source = &self.source;
         let emit = |batch| self.context.emit(batch, self.ack.share());
         match payload {
             Payload::InBlock => sort(&mut self.events, &mut self.store, &tag, source, &mut self.runs),
@@ -189,7 +228,9 @@ impl Decoder<'_> {
                 runs.into_batches(store).for_each(emit);
             }
             // Closing instead would cost the logs that share the connection.
-            Payload::OtherSignal(bytes) => emit(set_aside(tag, self.store.text(bytes))),
+            Payload::OtherSignal(bytes) => {
+                emit(set_aside(tag, self.store.text(bytes), "the forward input takes logs, not metrics or traces"))
+            }
         }
     }
 }
@@ -214,23 +255,45 @@ fn unpack(packed: Text, store: &mut Store, found: &mut Vec<Event>) -> Result<()>
     Ok(())
 }
 
-/// Moves the events of one message to the runs. `source` is a key and a value for each record.
-fn sort(found: &mut Vec<Event>, store: &mut Store, tag: &Tag, source: Option<(&str, &str)>, runs: &mut Runs) {
-    let source = source.map(|(name, address)| (name, store.add_text(name), store.add_str(address)));
+/// Reads an event as [`Spec::is_lenient`] says, and tells whether it is one to keep.
+fn mend(event: &mut Event, store: &Store) -> bool {
+    match *event {
+        Event::Record(Record { time, body, .. }) => {
+            *event = Event::Record(Record::new(if time.seconds() == 0 { Time::now() } else { time }, body));
+        }
+        Event::Invalid(Value::Array(items)) => match *store.fields(items) {
+            [_, Field { value: Value::Null, .. }] => return false,
+            [Field { value: Value::Null, .. }, Field { value: Value::Map(body), .. }] => {
+                *event = Event::Record(Record::new(Time::now(), body));
+            }
+            _ => {}
+        },
+        _ => {}
+    }
+    true
+}
+
+/// Moves the events of one message to the runs. `source` has keys and values for each record.
+fn sort(found: &mut Vec<Event>, store: &mut Store, tag: &Tag, source: &[(&str, String)], runs: &mut Runs) {
+    let source: Vec<_> = source.iter().map(|(name, text)| (name, store.add_text(name), store.add_str(text))).collect();
     for mut event in found.drain(..) {
-        if let (Some((name, key, address)), Event::Record(record)) = (source, &mut event) {
-            store.remove_key(&mut record.body, name.as_bytes());
-            store.append(&mut record.body, key, address);
+        if let Event::Record(record) = &mut event {
+            for &(name, key, value) in &source {
+                match store.position(record.body, name.as_bytes()) {
+                    Some(index) => store.fields_mut(record.body)[index].value = value,
+                    None => store.append(&mut record.body, key, value),
+                }
+            }
         }
         runs.push(store, tag, event);
     }
     runs.end_group();
 }
 
-fn set_aside(tag: Tag, payload: &[u8]) -> Batch {
+fn set_aside(tag: Tag, payload: &[u8], reason: &str) -> Batch {
     let mut batch = Batch::new(tag);
     let field = Field::new(batch.store.add_text("payload"), Value::Bin(batch.store.add_text(payload)));
     let record = Record::new(Time::now(), batch.store.add_fields([field]));
-    batch.reject(record, "the forward input takes logs, not metrics or traces");
+    batch.reject(record, reason);
     batch
 }

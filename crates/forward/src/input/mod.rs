@@ -2,6 +2,7 @@
 
 mod connection;
 mod decode;
+mod json;
 mod options;
 
 use std::sync::Arc;
@@ -24,10 +25,18 @@ pub struct Spec {
     pub tag_prefix: String,
     /// The key under which each record gets the sender's IP address.
     pub source_address_key: Option<String>,
+    /// As that, for its host name.
+    pub source_name_key: Option<String>,
+    /// Whether messages may be JSON, a time of nil or 0 is the present, a nil record is none, and metadata is left out.
+    pub is_lenient: bool,
+    /// A larger message becomes a dead letter, and its connection goes on.
+    pub sets_aside_above: usize,
     /// The largest message as it is sent.
     pub max_message: usize,
     /// The largest block of packed events, after decompression.
     pub max_packed: usize,
+    /// Whether a connection is closed after its first messages.
+    pub closes_early: bool,
     /// Whether datagrams to the same port are answered, as Fluentd's UDP heartbeat expects.
     pub answers_heartbeats: bool,
 }

@@ -61,8 +61,12 @@ fn read(build: &mut Build<'_>) -> Result<Spec, Reported> {
         tag: has_own_tag.then(|| build.instance.tag.clone()),
         tag_prefix: options.tag_prefix.unwrap_or_default(),
         source_address_key: None,
+        source_name_key: None,
+        is_lenient: false,
+        sets_aside_above: usize::MAX,
         max_message: options.buffer_max_size.max(options.buffer_chunk_size).0.min(MAX_REQUEST),
         max_packed: options.buffer_max_size.0.min(MAX_REQUEST),
+        closes_early: false,
         answers_heartbeats: false,
     })
 }

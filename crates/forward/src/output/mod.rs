@@ -26,6 +26,8 @@ pub struct Spec {
     pub nodes: Vec<Node>,
     /// How long a node that has failed gets only what no other takes.
     pub recover_wait: Duration,
+    /// Whether the start fails unless every node takes a connection and the handshake.
+    pub verifies_nodes: bool,
 }
 
 /// One receiver.
@@ -79,7 +81,9 @@ impl ForwardOutput {
 
 impl Output for ForwardOutput {
     fn start(&mut self) -> Result<()> {
-        self.spec.nodes.iter().try_for_each(|node| node.connector.check())
+        self.spec.nodes.iter().try_for_each(|node| node.connector.check())?;
+        let mut verified = self.peers.iter_mut().zip(&self.spec.nodes).filter(|_| self.spec.verifies_nodes);
+        verified.try_for_each(|(peer, node)| peer.verify(node))
     }
 
     fn send(&mut self, chunk: &Chunk<'_>) -> Result<(), SendError> {

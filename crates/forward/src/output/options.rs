@@ -122,7 +122,10 @@ fn build(build: &mut Build<'_>) -> Result<Box<dyn Output>, Reported> {
             vec![node]
         }
     };
-    Ok(Box::new(ForwardOutput::new(Spec { nodes, recover_wait: RECOVER_WAIT }, build.instance.log.clone())))
+    Ok(Box::new(ForwardOutput::new(
+        Spec { nodes, recover_wait: RECOVER_WAIT, verifies_nodes: false },
+        build.instance.log.clone(),
+    )))
 }
 
 fn upstream_nodes(sections: Vec<Section>, build: &mut Build<'_>) -> Result<Vec<Node>, Reported> {

@@ -21,18 +21,16 @@ impl Peer {
     /// Sends every record that the protocol can carry, and gives the others.
     pub fn send(&mut self, node: &Node, chunk: &Chunk<'_>, encoder: &mut Encoder) -> Result<Vec<RecordFailure>> {
         self.0.exchange(|link| {
-            let mut talk = Conversation { link, unread: Vec::new() };
-            if talk.link.is_new() {
-                if let Some(credentials) = &node.credentials {
-                    talk.log_in(credentials).context("the handshake failed")?;
-                }
-                talk.link.set_read_timeout(node.ack_timeout.unwrap_or(node.connector.net.io_timeout));
-            }
+            let mut talk = Conversation::begin(link, node)?;
             encoder.encode(chunk, &node.format, |messages, ids| {
                 talk.link.write_all(messages)?;
                 ids.iter().try_for_each(|id| talk.await_ack(id)).context("no acknowledgement came")
             })
         })
+    }
+
+    pub fn verify(&mut self, node: &Node) -> Result<()> {
+        self.0.exchange(|link| Conversation::begin(link, node).map(drop))
     }
 
     pub fn close(&mut self) {
@@ -45,7 +43,18 @@ struct Conversation<'a> {
     unread: Vec<u8>,
 }
 
-impl Conversation<'_> {
+impl<'a> Conversation<'a> {
+    fn begin(link: &'a mut Link, node: &Node) -> Result<Conversation<'a>> {
+        let mut talk = Conversation { link, unread: Vec::new() };
+        if talk.link.is_new() {
+            if let Some(credentials) = &node.credentials {
+                talk.log_in(credentials).context("the handshake failed")?;
+            }
+            talk.link.set_read_timeout(node.ack_timeout.unwrap_or(node.connector.net.io_timeout));
+        }
+        Ok(talk)
+    }
+
     fn log_in(&mut self, credentials: &Credentials) -> Result<()> {
         let helo = self.next().context("no HELO came; does the receiver have a shared key?")?;
         let login = Login::new(credentials, &helo)?;

@@ -55,6 +55,21 @@ options! {
     last_wins: true,
 }
 
+impl Default for NetSpec {
+    fn default() -> NetSpec {
+        NetSpec {
+            connect_timeout: CONNECT_TIMEOUT,
+            io_timeout: IO_TIMEOUT,
+            keepalive: true,
+            keepalive_idle_timeout: Some(Duration::from_secs(30)),
+            max_uses: None,
+            source_address: None,
+            tcp_keepalive: None,
+            prefers_ipv6: None,
+        }
+    }
+}
+
 fn positive(number: i32) -> Option<u32> {
     u32::try_from(number).ok().filter(|number| *number > 0)
 }

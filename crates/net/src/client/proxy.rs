@@ -24,7 +24,7 @@ pub struct Proxy {
 
 impl Proxy {
     /// `HTTP_PROXY` and `NO_PROXY`, or else their lower-case twins.
-    pub(crate) fn from_environment(tls: ClientTls) -> Result<Option<Proxy>, String> {
+    pub fn from_environment(tls: ClientTls) -> Result<Option<Proxy>, String> {
         let variable = |names: [&str; 2]| {
             names.into_iter().filter_map(|name| std::env::var(name).ok()).find(|value| !value.trim().is_empty())
         };
@@ -58,7 +58,7 @@ impl Proxy {
         Ok(Proxy { host: without_brackets(host).into(), port, authorization: authorization.transpose()?, tls, exempt })
     }
 
-    pub(crate) fn exempts(&self, host: &str) -> bool {
+    pub fn exempts(&self, host: &str) -> bool {
         let host = host.to_ascii_lowercase();
         self.exempt.iter().any(|entry| entry == "*" || *entry == host)
     }

@@ -71,6 +71,20 @@ impl UnixOptions {
 }
 
 impl ListenSpec {
+    /// Without TLS, and with the usual limits.
+    pub fn new(address: ListenAddress) -> ListenSpec {
+        ListenSpec {
+            address,
+            tls: None,
+            handshake_timeout: HANDSHAKE_TIMEOUT,
+            idle_timeout: None,
+            backlog: 1024,
+            shares_port: false,
+            keepalive: true,
+            max_connections: MAX_CONNECTIONS,
+        }
+    }
+
     /// Reads [`ListenOptions`], [`ServerTlsOptions`] and [`ServerOptions`]. The address may be replaced afterwards.
     pub fn read(build: &mut Build<'_>, default_port: u16) -> Result<ListenSpec, Reported> {
         let place = build.options::<ListenOptions>();

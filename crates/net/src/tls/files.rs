@@ -27,7 +27,7 @@ fn certificates(path: &Path) -> Result<Vec<CertificateDer<'static>>> {
 
 /// The certificates in the file and the folder.
 pub fn authorities(authorities: &Authorities) -> Result<Vec<CertificateDer<'static>>> {
-    let mut found = authorities.file.as_deref().map(certificates).transpose()?.unwrap_or_default();
+    let mut found = authorities.files.iter().map(|file| certificates(file)).collect::<Result<Vec<_>>>()?.concat();
     if let Some(folder) = &authorities.folder {
         ensure!(folder.is_dir(), "{} is not a folder", folder.display());
         found.extend(rustls_native_certs::load_certs_from_paths(None, Some(folder)).certs);

@@ -2,6 +2,7 @@
 
 mod ciphers;
 mod files;
+mod generate;
 mod options;
 mod verify;
 
@@ -23,7 +24,7 @@ use skidway_plugin::{Context, Result};
 use tokio::io::AsyncBufRead;
 use tokio_rustls::{TlsAcceptor, TlsConnector};
 
-pub use self::options::{ClientTlsOptions, ServerTlsOptions};
+pub use self::options::{ClientTlsOptions, ServerTlsOptions, TlsVersion};
 use self::verify::{Trust, Verifier};
 use crate::Stream;
 
@@ -32,22 +33,22 @@ const VERDICT_WAIT: Duration = Duration::from_millis(250);
 
 /// Whom to trust. With neither, the system's authorities.
 #[derive(Clone, Debug, Default)]
-pub(crate) struct Authorities {
-    pub file: Option<PathBuf>,
+pub struct Authorities {
+    pub files: Vec<PathBuf>,
     pub folder: Option<PathBuf>,
 }
 
 #[derive(Clone, Debug)]
-pub(crate) struct Identity {
+pub struct Identity {
     pub certificate: PathBuf,
     pub key: PathBuf,
     pub password: Option<Secret>,
 }
 
 #[derive(Clone, Debug)]
-pub(crate) struct Protocol {
-    pub versions: Vec<&'static SupportedProtocolVersion>,
-    pub provider: Arc<CryptoProvider>,
+pub struct Protocol {
+    versions: Vec<&'static SupportedProtocolVersion>,
+    provider: Arc<CryptoProvider>,
 }
 
 #[expect(deprecated, reason = "ring has no post-quantum key exchange, but it builds with a C compiler alone")]
@@ -65,12 +66,12 @@ impl Default for Protocol {
 #[derive(Clone, Debug)]
 pub struct ClientTls {
     /// `None` accepts any certificate.
-    pub(crate) authorities: Option<Authorities>,
-    pub(crate) checks_name: bool,
+    pub authorities: Option<Authorities>,
+    pub checks_name: bool,
     /// The name to ask for and to check, if it isn't the host's.
-    pub(crate) server_name: Option<String>,
-    pub(crate) identity: Option<Identity>,
-    pub(crate) protocol: Protocol,
+    pub server_name: Option<String>,
+    pub identity: Option<Identity>,
+    pub protocol: Protocol,
 }
 
 /// Trusts the system's authorities, and checks the name.
@@ -144,14 +145,29 @@ impl ResolvesClientCert for Offer {
     }
 }
 
+#[derive(Clone, Debug)]
+pub enum ServerIdentity {
+    Files(Identity),
+    Generated(Generated),
+}
+
+/// A certificate to make at the start.
+#[derive(Clone, Debug)]
+pub struct Generated {
+    pub name: String,
+    pub lifetime: Duration,
+    /// With `None`, it signs itself.
+    pub issuer: Option<Identity>,
+}
+
 /// How to speak TLS to clients.
 #[derive(Clone, Debug)]
 pub struct ServerTls {
-    pub(crate) identity: Identity,
+    pub identity: ServerIdentity,
     /// `None` asks for no certificate.
-    pub(crate) client_authorities: Option<Authorities>,
-    pub(crate) requires_certificate: bool,
-    pub(crate) protocol: Protocol,
+    pub client_authorities: Option<Authorities>,
+    pub requires_certificate: bool,
+    pub protocol: Protocol,
     /// The application protocols to offer, best first.
     pub alpn: Vec<Vec<u8>>,
 }
@@ -159,7 +175,10 @@ pub struct ServerTls {
 impl ServerTls {
     pub(crate) fn load(&self) -> Result<TlsAcceptor> {
         let provider = &self.protocol.provider;
-        let key = SingleCertAndKey::from(files::certified_key(&self.identity, provider)?);
+        let key = SingleCertAndKey::from(match &self.identity {
+            ServerIdentity::Files(identity) => files::certified_key(identity, provider)?,
+            ServerIdentity::Generated(wanted) => generate::certified_key(wanted, provider)?,
+        });
         let trust = self.client_authorities.as_ref().map(Trust::load).transpose()?;
         let mut config = ServerConfig::builder_with_provider(provider.clone())
             .with_protocol_versions(&self.protocol.versions)?

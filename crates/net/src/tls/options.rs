@@ -6,7 +6,7 @@ use rustls::version::{TLS12, TLS13};
 use skidway_options::{Reported, Secret, choice, options};
 use skidway_plugin::Build;
 
-use super::{Authorities, ClientTls, Identity, Protocol, ServerTls, ciphers};
+use super::{Authorities, ClientTls, Identity, Protocol, ServerIdentity, ServerTls, ciphers};
 
 choice! {
     #[derive(PartialOrd, Ord)]
@@ -114,7 +114,7 @@ impl ServerTlsOptions {
         let checks_clients =
             self.verify_client_cert || self.verify && (self.ca_file.is_some() || self.ca_path.is_some());
         Ok(Some(ServerTls {
-            identity: identity.ok_or_else(|| {
+            identity: identity.map(ServerIdentity::Files).ok_or_else(|| {
                 build.error_at("tls", "a listener with `tls` needs `tls.crt_file` and `tls.key_file`")
             })?,
             client_authorities: checks_clients.then(|| authorities(build, &self.ca_file, &self.ca_path)),
@@ -130,7 +130,7 @@ fn find(build: &Build<'_>, path: &Option<PathBuf>) -> Option<PathBuf> {
 }
 
 fn authorities(build: &Build<'_>, file: &Option<PathBuf>, folder: &Option<PathBuf>) -> Authorities {
-    Authorities { file: find(build, file), folder: find(build, folder) }
+    Authorities { files: Vec::from_iter(find(build, file)), folder: find(build, folder) }
 }
 
 /// One file may hold both the certificate and its key.
@@ -147,16 +147,29 @@ fn identity(
 }
 
 fn protocol(build: &mut Build<'_>, min: TlsVersion, max: TlsVersion, list: Option<&str>) -> Result<Protocol, Reported> {
-    let known = [(TlsVersion::V1_3, &TLS13), (TlsVersion::V1_2, &TLS12)];
-    let versions: Vec<_> = known.iter().filter(|(name, _)| (min..=max).contains(name)).map(|known| known.1).collect();
-    if versions.is_empty() {
-        return Err(build.error_at("tls.max_version", "`tls.max_version` leaves neither TLSv1.2 nor TLSv1.3"));
+    Protocol::lower(build, min, ("tls.max_version", max), ("tls.ciphers", list))
+}
+
+impl Protocol {
+    /// The newest version and the OpenSSL cipher list each come with the name of their option.
+    pub fn lower(
+        build: &mut Build<'_>,
+        min: TlsVersion,
+        (max_key, max): (&str, TlsVersion),
+        (list_key, list): (&str, Option<&str>),
+    ) -> Result<Protocol, Reported> {
+        let known = [(TlsVersion::V1_3, &TLS13), (TlsVersion::V1_2, &TLS12)];
+        let versions: Vec<_> = known.iter().filter(|(name, _)| (min..=max).contains(name)).map(|it| it.1).collect();
+        if versions.is_empty() {
+            return Err(build.error_at(max_key, format!("`{max_key}` leaves neither TLSv1.2 nor TLSv1.3")));
+        }
+        let mut provider = super::provider();
+        provider.cipher_suites.retain(|suite| list.is_none_or(|list| ciphers::allows(list, suite)));
+        if min < TlsVersion::V1_3 && provider.cipher_suites.iter().all(|suite| suite.tls13().is_some()) {
+            let message =
+                format!("`{list_key}` names no suite that Skidway has; those use ECDHE with AES-GCM or ChaCha20");
+            return Err(build.error_at(list_key, message));
+        }
+        Ok(Protocol { versions, provider: provider.into() })
     }
-    let mut provider = super::provider();
-    provider.cipher_suites.retain(|suite| list.is_none_or(|list| ciphers::allows(list, suite)));
-    if min < TlsVersion::V1_3 && provider.cipher_suites.iter().all(|suite| suite.tls13().is_some()) {
-        let message = "`tls.ciphers` names no suite that Skidway has; those use ECDHE with AES-GCM or ChaCha20";
-        return Err(build.error_at("tls.ciphers", message));
-    }
-    Ok(Protocol { versions, provider: provider.into() })
 }

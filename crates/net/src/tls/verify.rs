@@ -40,7 +40,7 @@ pub struct Trust {
 
 impl Trust {
     pub fn load(authorities: &Authorities) -> skidway_plugin::Result<Trust> {
-        if authorities.file.is_none() && authorities.folder.is_none() {
+        if authorities.files.is_empty() && authorities.folder.is_none() {
             return Ok(Trust { roots: SYSTEM_ROOTS.clone(), named: Vec::new() });
         }
         let found = files::authorities(authorities)?;

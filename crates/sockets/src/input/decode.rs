@@ -1,6 +1,5 @@
 //! From messages to batches.
 
-use std::collections::BTreeMap;
 use std::fmt::Write;
 use std::net::SocketAddr;
 
@@ -15,6 +14,11 @@ use super::MESSAGE_LIMIT;
 pub trait Decoder: Send + Sync {
     /// An error sets the message aside as a dead letter, with this reason.
     fn decode(&self, message: Message, peer: &Peer, out: &mut Records) -> Result<(), String>;
+
+    /// Whether this sender's connection is served.
+    fn admits(&self, _peer: &Peer) -> bool {
+        true
+    }
 }
 
 #[derive(Clone, Copy, Debug)]
@@ -68,14 +72,14 @@ impl Peer {
 /// The records of one read, or of one burst of datagrams.
 pub struct Records {
     batch: Batch,
-    /// Copies of those that have another tag than the input.
-    retagged: BTreeMap<Tag, Batch>,
+    /// Copies of those that have another tag than the input: a batch for each run of one tag.
+    retagged: Vec<Batch>,
     now: Time,
 }
 
 impl Records {
     pub(crate) fn new(tag: &Tag, store: Store) -> Records {
-        Records { batch: Batch::with_store(tag.clone(), store), retagged: BTreeMap::new(), now: Time::now() }
+        Records { batch: Batch::with_store(tag.clone(), store), retagged: Vec::new(), now: Time::now() }
     }
 
     pub fn store(&mut self) -> &mut Store {
@@ -93,8 +97,9 @@ impl Records {
     }
 
     pub fn push_tagged(&mut self, tag: &Tag, record: Record) {
-        let batch = self.retagged.entry(tag.clone()).or_insert_with(|| Batch::new(tag.clone()));
+        let mut batch = self.retagged.pop_if(|last| last.tag == *tag).unwrap_or_else(|| Batch::new(tag.clone()));
         batch.import(&self.batch.store, record);
+        self.retagged.push(batch);
     }
 
     /// A record of this moment with one field.
@@ -122,7 +127,7 @@ impl Records {
     }
 
     pub(crate) fn emit(self, context: &InputContext) {
-        for batch in std::iter::once(self.batch).chain(self.retagged.into_values()) {
+        for batch in std::iter::once(self.batch).chain(self.retagged) {
             if !batch.records.is_empty() || !batch.rejected.is_empty() {
                 context.emit(batch, Ack::none());
             }

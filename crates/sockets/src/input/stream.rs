@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use skidway_formats::split::Block;
 use skidway_net::{Connection, Emitter, Listener};
-use skidway_plugin::{Context, Input, InputContext, Result};
+use skidway_plugin::{Context, Input, InputContext, Result, ensure};
 
 use super::frame::Framer;
 use super::{MESSAGE_LIMIT, Peer, Records, Spec};
@@ -35,6 +35,7 @@ impl Input for StreamServer {
 /// However the connection ends, what has arrived is emitted.
 async fn receive(connection: Connection, spec: &Arc<Spec>) -> Result<()> {
     let (emitter, peer) = (connection.server.emitter().clone(), Arc::new(Peer::new("tcp", connection.peer)));
+    ensure!(spec.decoder.admits(&peer), "its address is not among the known clients");
     let (mut reader, _) = connection.split();
     let mut framer = Framer::new(&spec.framing, MESSAGE_LIMIT);
     let end = loop {
