@@ -13,7 +13,7 @@ pub(crate) const FIRST_PAUSE: Duration = Duration::from_millis(100);
 pub(crate) const MAX_PAUSE: Duration = Duration::from_secs(10);
 const FIRST_SLICE: usize = 8;
 /// Larger slices only give Ruby's collector more to mark.
-const MAX_SLICE: usize = 512;
+const MAX_SLICE: usize = 128;
 
 pub(crate) struct Worker {
     pub log: Log,

@@ -69,6 +69,15 @@ module Fluent
         config_set_default :timekey, 86_400
       end
 
+      # Slices go by UTC unless the config says otherwise.
+      def configure(conf)
+        if conf.elements('buffer').empty?
+          conf['time_slice_format'] ||= @time_slice_format
+          conf['localtime'] ||= conf.key?('timezone').to_s
+        end
+        super
+      end
+
       def chunk_key(metadata)
         TimeFormatter.new(@time_slice_format, @localtime && !@utc, @timezone).format(metadata.timekey)
       end

@@ -19,7 +19,7 @@ pub(super) struct Loaded {
     pub worker: Worker,
     /// Which sort of its kind it is, such as `buffered`.
     pub role: String,
-    /// The lines of `<buffer>` that an output's class sets.
+    /// The lines of `<buffer>` that an output sets.
     pub buffer_defaults: String,
 }
 

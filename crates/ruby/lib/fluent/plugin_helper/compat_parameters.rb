@@ -70,8 +70,9 @@ module Fluent
       end
 
       def compat_timekey(conf, slice)
+        utc = conf.key?('localtime') && !compat_on?(conf, 'localtime') ? 'true' : conf['utc']
         { 'timekey' => SLICES.find { |unit, _| slice.include?(unit) }.last, 'timekey_zone' => conf['timezone'],
-          'timekey_use_utc' => conf['utc'] }.compact
+          'timekey_use_utc' => utc }.compact
       end
 
       def compat_section(conf, name, values, argument = '')

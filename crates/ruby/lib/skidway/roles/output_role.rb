@@ -59,10 +59,10 @@ module Skidway
         File.binread(@plugin.method(:emit).source_location.first).match?(/(?:router|Engine)\.emit(?!_error)/)
     end
 
-    # The lines of <buffer> that the plugin's class sets.
+    # The lines of <buffer>, as the plugin's class and its `configure` have left it.
     def buffer_defaults
-      own, usual = [@plugin.class, Fluent::Plugin::Output].map { |type| type.config_schema.sections[:buffer].defaults }
-      changed = own.compact.reject { |name, value| usual[name] == value }
+      usual = Fluent::Plugin::Output.config_schema.sections[:buffer].defaults
+      changed = @plugin.buffer_config.to_h.compact.reject { |name, value| usual[name] == value }
       changed.map { |name, value| name == :chunk_keys ? "@arg #{value.to_json}" : "#{name} #{value}" }.join("\n")
     end
 
