@@ -11,6 +11,7 @@ use skidway_plugin::{FilterPlugin, InputPlugin};
 
 pub use formatters::FORMATTERS;
 pub use parsers::PARSERS;
+pub use parsers::time::TimeReader;
 
 pub const INPUTS: &[InputPlugin] = &[tail::PLUGIN];
 pub const FILTERS: &[FilterPlugin] = &[filter::PLUGIN];

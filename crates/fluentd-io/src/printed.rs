@@ -1,7 +1,7 @@
 //! Records from what a command prints.
 
 use encoding_rs::{Decoder, Encoding, UTF_8};
-use skidway_fluentd_base::{Extract, Framing, Parsed, Parser, parser, write_to_s};
+use skidway_fluentd_base::{Framing, Parsed, Parser, flat, parser, write_to_s};
 use skidway_formats::split::{self, Block, Piece, Splitter};
 use skidway_forward::frame::Scanner;
 use skidway_inputs::stream::Sink;
@@ -10,10 +10,15 @@ use skidway_options::Reported;
 use skidway_plugin::Build;
 use skidway_record::{Batch, Field, Record, Store, Tag, Text, Time, Value};
 
+use crate::time::{Extractor, time_type};
+use crate::written_or;
+
 /// The `<parse>` and `<extract>` sections of `exec` and `exec_filter`.
 pub struct Printed {
     parser: Box<dyn Parser>,
-    extract: Extract,
+    extractor: Extractor,
+    /// Goes before the tags that records bring.
+    pub tag_prefix: String,
     /// For records that have none of their own.
     tag: Option<Tag>,
     pub encoding: Option<&'static Encoding>,
@@ -21,11 +26,19 @@ pub struct Printed {
 
 impl Printed {
     pub fn read(build: &mut Build<'_>, tag: Option<String>) -> Result<Printed, Reported> {
-        let (parser, extract) = (parser(build, "@type tsv\ntime_type float"), Extract::read(build, "")?);
-        if tag.is_none() && !extract.has_tag_key() {
+        let time_type = time_type(&written_or(build.section, "<parse>", flat::parse), "time_type float");
+        // No record has a time unless the config names its key.
+        let parser = parser(build, &format!("@type tsv\ntime_key\n{time_type}"));
+        let extractor = Extractor::read(build)?;
+        if tag.is_none() && !extractor.keys.has_tag_key() {
             return Err(build.error_at("tag", format!("{} needs `tag`, or `tag_key` in <extract>", build.section.name)));
         }
-        Ok(Printed { parser: parser?, extract, tag: tag.map(Tag::from), encoding: None })
+        Ok(Printed { parser: parser?, extractor, tag_prefix: String::new(), tag: tag.map(Tag::from), encoding: None })
+    }
+
+    pub fn duplicate(&self) -> Printed {
+        let (extractor, tag_prefix, tag) = (self.extractor.clone(), self.tag_prefix.clone(), self.tag.clone());
+        Printed { parser: self.parser.duplicate(), extractor, tag_prefix, tag, encoding: self.encoding }
     }
 
     /// For one run of the command.
@@ -67,13 +80,13 @@ impl Printed {
     fn route(&mut self, parsed: Vec<Parsed>, mut usual: Batch, now: Time, emit: &mut impl FnMut(Batch)) {
         let (mut run, mut name) = (None::<Batch>, Vec::new());
         for Parsed { time, mut body } in parsed {
-            let tag = self.extract.take_tag(&mut usual.store, &mut body);
-            let written = time.is_none().then(|| self.extract.take_time(&mut usual.store, &mut body)).flatten();
-            let time = time.or(written.and_then(|value| self.read_time(&usual.store, value)));
-            let record = Record::new(time.unwrap_or(now), body);
-            if time.is_none() && written.is_some() {
-                usual.reject(record, "the value under `time_key` is no time");
-            } else if !self.extract.has_tag_key() {
+            let tag = self.extractor.keys.take_tag(&mut usual.store, &mut body);
+            let whole = usual.store.duplicate(body);
+            let time = self.extractor.time_unless(time, &mut usual.store, &mut body);
+            let record = Record::new(time.as_ref().ok().copied().flatten().unwrap_or(now), body);
+            if let Err(reason) = time {
+                usual.reject(Record::new(now, whole), reason);
+            } else if !self.extractor.keys.has_tag_key() {
                 usual.records.push(record);
             } else if self.write_tag(&mut name, &usual.store, tag) {
                 let tag = String::from_utf8_lossy(&name);
@@ -90,15 +103,14 @@ impl Printed {
     fn write_tag(&self, out: &mut Vec<u8>, store: &Store, own: Option<Value>) -> bool {
         out.clear();
         match (own, &self.tag) {
-            (Some(own), _) => write_to_s(out, store, own),
+            (Some(own), _) => {
+                out.extend_from_slice(self.tag_prefix.as_bytes());
+                write_to_s(out, store, own);
+            }
             (None, Some(tag)) => out.extend_from_slice(tag.as_bytes()),
             (None, None) => return false,
         }
         true
-    }
-
-    fn read_time(&mut self, store: &Store, value: Value) -> Option<Time> {
-        Time::from_f64(value.as_f64().or_else(|| str::from_utf8(store.str(value)?).ok()?.parse().ok())?)
     }
 }
 

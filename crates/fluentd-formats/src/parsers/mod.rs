@@ -10,7 +10,7 @@ mod none;
 mod regexp;
 mod structured;
 mod syslog;
-mod time;
+pub(crate) mod time;
 mod web;
 
 use skidway_fluentd_base::{Framing, ParseError, Parsed, Parser, ParserPlugin, Take};

@@ -1,11 +1,22 @@
+pub mod exec;
+pub mod exec_filter;
+pub mod file;
+mod format;
+pub mod forward;
+pub mod http;
 pub mod stdout;
 
-use skidway_fluentd_base::Formatter;
-use skidway_plugin::{RecordFailure, SendError};
+use skidway_plugin::{Chunk, RecordFailure, SendError};
 use skidway_record::{Batch, Record};
+
+use self::format::Format;
 
 /// A record with its position in the engine's chunk.
 type Entry<'a> = (usize, &'a Batch, &'a Record);
+
+fn entries<'a>(chunk: &Chunk<'a>) -> Vec<Entry<'a>> {
+    chunk.batch_records().enumerate().map(|(index, (batch, record))| (index, batch, record)).collect()
+}
 
 /// The records of a chunk that are not stored.
 #[derive(Default)]
@@ -16,35 +27,24 @@ impl Failures {
         self.0.push(RecordFailure { index, retry: false, reason });
     }
 
+    fn add(&mut self, entries: &[Entry<'_>], retry: bool, reason: &str) {
+        self.0.extend(entries.iter().map(|&(index, ..)| RecordFailure { index, retry, reason: reason.into() }));
+    }
+
+    /// Of two failures of a record, the first counts.
     fn into_result(mut self) -> Result<(), SendError> {
         self.0.sort_by_key(|failure| failure.index);
+        self.0.dedup_by_key(|failure| failure.index);
         if self.0.is_empty() { Ok(()) } else { Err(SendError::Partial(self.0)) }
     }
-}
 
-/// Appends the records, each ended by one line feed whatever the formatter ends it with.
-fn write_lines<'a>(
-    out: &mut Vec<u8>,
-    formatter: &mut dyn Formatter,
-    entries: impl IntoIterator<Item = Entry<'a>>,
-    failures: &mut Failures,
-) {
-    for (index, batch, record) in entries {
-        let start = out.len();
-        match formatter.format(out, &batch.tag, &batch.store, record) {
-            Ok(()) => {
-                for end in [b'\n', b'\r'] {
-                    if out[start..].ends_with(&[end]) {
-                        out.pop();
-                    }
-                }
-                out.push(b'\n');
+    /// As [`into_result`](Failures::into_result), but if no record got through, the chunk as a whole is tried again.
+    fn into_result_for(self, chunk: &Chunk<'_>) -> Result<(), SendError> {
+        match self.into_result() {
+            Err(SendError::Partial(all)) if all.len() == chunk.record_count() && all.iter().all(|it| it.retry) => {
+                Err(SendError::Retry(skidway_plugin::anyhow!(all[0].reason.clone())))
             }
-            Err(reason) => failures.reject(index, reason),
+            result => result,
         }
     }
-}
-
-fn entries<'a>(chunk: &skidway_plugin::Chunk<'a>) -> impl Iterator<Item = Entry<'a>> + use<'a> {
-    chunk.batch_records().enumerate().map(|(index, (batch, record))| (index, batch, record))
 }

@@ -1,11 +1,11 @@
 //! The `stdout` output.
 
-use skidway_fluentd_base::{BUFFER, Buffer, Destination, FORMAT, Formatter, INJECT, Inject, OutputPlugin, formatter};
+use skidway_fluentd_base::{BUFFER, Buffer, Destination, FORMAT, INJECT, Inject, OutputPlugin};
 use skidway_options::Reported;
 use skidway_outputs::write;
 use skidway_plugin::{Build, Chunk, Output, SendError};
 
-use super::{Failures, entries, write_lines};
+use super::{Failures, Format, entries};
 
 pub const PLUGIN: OutputPlugin = OutputPlugin {
     name: "stdout",
@@ -15,21 +15,23 @@ pub const PLUGIN: OutputPlugin = OutputPlugin {
 };
 
 fn build(build: &mut Build<'_>) -> Result<Box<Destination>, Reported> {
-    let (formatter, inject) = (formatter(build, "@type stdout"), Inject::read(build, ""));
+    let (formatter, inject) = (Format::read(build, "@type stdout"), Inject::read(build, ""));
     let mut buffer = if build.section.get("<buffer>").is_some() { Buffer::read(build, "")? } else { Buffer::default() };
     buffer.batching.mixes_tags = true;
-    Ok(Destination::output(Box::new(Stdout { formatter: formatter?, text: Vec::new() }), buffer, inject?))
+    let format = formatter?.ending_lines();
+    format.take_over(build, &mut buffer);
+    Ok(Destination::output(Box::new(Stdout { format, text: Vec::new() }), buffer, inject?))
 }
 
 struct Stdout {
-    formatter: Box<dyn Formatter>,
+    format: Format,
     text: Vec<u8>,
 }
 
 impl Output for Stdout {
     fn send(&mut self, chunk: &Chunk<'_>) -> Result<(), SendError> {
         let mut failures = Failures::default();
-        write_lines(&mut self.text, &mut *self.formatter, entries(chunk), &mut failures);
+        self.format.write(&mut self.text, &entries(chunk), &mut failures);
         let written = write::to_stdout(&self.text);
         write::reset(&mut self.text);
         written.and(failures.into_result())

@@ -1,0 +1,78 @@
+//! One process of `exec_filter`.
+
+use std::io::{self, ErrorKind, Read, Write};
+use std::process::{self, ChildStdin, ChildStdout, Stdio};
+use std::sync::mpsc::{Receiver, channel};
+use std::thread;
+use std::time::Duration;
+
+use rustix::event::{PollFd, PollFlags, Timespec, poll};
+use rustix::io::{ioctl_fionread, retry_on_intr};
+use skidway_inputs::command::shell;
+use skidway_inputs::stream::Sink;
+use skidway_plugin::{Ack, Context, Emitter, Result, ensure};
+use skidway_record::{Batch, Label};
+
+use crate::output::exec::wait;
+use crate::printed::Printed;
+
+/// How long a process has for its last records once its input has ended.
+const LAST_WORDS: Duration = Duration::from_secs(3);
+const LONGEST_PAUSE: Duration = Duration::from_millis(100);
+
+pub struct Child {
+    process: process::Child,
+    input: ChildStdin,
+    /// Closes when all that it has printed is emitted.
+    read: Receiver<()>,
+}
+
+impl Child {
+    pub fn start(command: &str, mut printed: Printed, emitter: Emitter, label: Label) -> Result<Child> {
+        let spawned = shell(command).stdin(Stdio::piped()).stdout(Stdio::piped()).spawn();
+        let mut process = spawned.context("can't start /bin/sh")?;
+        let (input, output) = process.stdin.take().zip(process.stdout.take()).context("the command has no pipes")?;
+        let (reading, read) = channel();
+        thread::Builder::new().name("exec_filter".into()).spawn(move || {
+            let emit = |batch| emitter.emit(Batch { label: Some(label.clone()), ..batch }, Ack::none());
+            read_all(output, printed.sink(emit));
+            drop(reading);
+        })?;
+        Ok(Child { process, input, read })
+    }
+
+    /// Returns once the process has read it all. What merely lies in the pipe would be lost if the process died.
+    pub fn feed(&mut self, text: &[u8]) -> Result<()> {
+        self.input.write_all(text).context("the command has ended")?;
+        let (mut pause, mut has_left) = (Duration::from_micros(200), false);
+        while ioctl_fionread(&self.input)? > 0 {
+            ensure!(!has_left, "the command has ended before it read its records");
+            let (mut watched, limit) = ([PollFd::new(&self.input, PollFlags::empty())], Timespec::try_from(pause)?);
+            has_left = retry_on_intr(|| poll(&mut watched, Some(&limit)))? > 0;
+            pause = LONGEST_PAUSE.min(pause * 2);
+        }
+        Ok(())
+    }
+
+    /// Ends its input, and waits for what it has yet to print.
+    pub fn finish(mut self) -> io::Result<process::ExitStatus> {
+        drop(self.input);
+        let status = wait(&mut self.process, LAST_WORDS);
+        let _ = self.read.recv_timeout(LAST_WORDS);
+        status
+    }
+}
+
+fn read_all(mut output: ChildStdout, mut sink: impl Sink) {
+    let mut bytes = vec![0; 64 << 10];
+    loop {
+        match output.read(&mut bytes) {
+            Err(error) if error.kind() == ErrorKind::Interrupted => {}
+            Ok(0) | Err(_) => return sink.finish(),
+            Ok(count) => {
+                sink.buffer().extend_from_slice(&bytes[..count]);
+                sink.take();
+            }
+        }
+    }
+}
