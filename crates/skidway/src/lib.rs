@@ -38,7 +38,7 @@ pub fn fluentd_registry() -> skidway_fluentd_base::Registry {
             skidway_fluentd_io::OUTPUTS,
             skidway_fluentd_transform::OUTPUTS,
         ],
-        parsers: &[],
-        formatters: &[],
+        parsers: &[skidway_fluentd_formats::PARSERS],
+        formatters: &[skidway_fluentd_formats::FORMATTERS],
     }
 }
