@@ -15,3 +15,6 @@ pub use parsers::time::TimeReader;
 
 pub const INPUTS: &[InputPlugin] = &[tail::PLUGIN];
 pub const FILTERS: &[FilterPlugin] = &[filter::PLUGIN];
+
+#[cfg(test)]
+mod tests;
