@@ -86,8 +86,14 @@ impl<'a> Chunk<'a> {
 
     /// Each record with its batch, which has its store, tag and group.
     pub fn batch_records(&self) -> impl Iterator<Item = (&'a Batch, &'a Record)> + use<'a> {
-        let all = self.batches.iter().flat_map(|batch| batch.records.iter().map(|record| (&**batch, record)));
-        all.skip(self.skipped).take(self.record_count)
+        let mut to_skip = self.skipped;
+        let rest = self.batches.iter().flat_map(move |batch| {
+            // By slicing, so that a chunk that is sent in many parts isn't walked again for each.
+            let skipped = to_skip.min(batch.records.len());
+            to_skip -= skipped;
+            batch.records[skipped..].iter().map(|record| (&**batch, record))
+        });
+        rest.take(self.record_count)
     }
 }
 
@@ -104,6 +110,13 @@ pub enum SendError {
     Partial(Vec<RecordFailure>),
     /// The reader has left for good, as in `skidway | head`. The run ends quietly, and nothing more is acknowledged.
     Closed,
+}
+
+impl SendError {
+    /// The result of a send that has stored every record but these.
+    pub fn unless_empty(failures: Vec<RecordFailure>) -> Result<(), SendError> {
+        if failures.is_empty() { Ok(()) } else { Err(SendError::Partial(failures)) }
+    }
 }
 
 #[derive(Debug)]
@@ -124,5 +137,21 @@ impl From<std::io::Error> for SendError {
 impl From<Error> for SendError {
     fn from(error: Error) -> SendError {
         SendError::Retry(error)
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::testing::batch;
+
+    #[test]
+    fn a_part_has_its_own_records_wherever_the_batches_end() {
+        let batches = [2, 1, 3].map(|count| Arc::new(batch(&vec!["{}"; count])));
+        let places = |chunk: Chunk<'_>| chunk.records().map(|(_, at)| std::ptr::from_ref(at)).collect::<Vec<_>>();
+        let whole = Chunk::new(&batches);
+        for (start, end) in (0..6).flat_map(|start| (start + 1..=6).map(move |end| (start, end))) {
+            assert_eq!(places(whole.split_at(start).1.split_at(end - start).0), places(whole)[start..end]);
+        }
     }
 }

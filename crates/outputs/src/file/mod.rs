@@ -74,7 +74,7 @@ impl Output for FileOutput {
             failures.extend(rest.iter().map(|&(index, _)| RecordFailure { index, retry, reason: reason.clone() }));
         }
         failures.sort_by_key(|failure| failure.index);
-        if failures.is_empty() { Ok(()) } else { Err(SendError::Partial(failures)) }
+        SendError::unless_empty(failures)
     }
 }
 

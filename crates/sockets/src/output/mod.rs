@@ -110,8 +110,7 @@ impl Output for Sender {
         });
         out.clear();
         out.shrink_to(KEPT_BUFFER);
-        let failures = failures?;
-        if failures.is_empty() { Ok(()) } else { Err(SendError::Partial(failures)) }
+        SendError::unless_empty(failures?)
     }
 
     fn batching(&self) -> Batching {
