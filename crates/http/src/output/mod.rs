@@ -25,6 +25,8 @@ use crate::oauth2::{Grant, Tokens};
 const QUOTED: usize = 512;
 /// A shorter word of a header is no token, and hiding it would garble the quote.
 const SHORTEST_TOKEN: usize = 8;
+/// The same for a step of the path, where webhooks keep their tokens among ordinary words.
+const SHORTEST_PATH_TOKEN: usize = 16;
 const MAX_RECORD_HEADERS: usize = 1000;
 
 #[derive(Clone)]
@@ -98,16 +100,12 @@ impl Output for Http {
         if failures.len() < chunk.record_count() {
             self.post(chunk.tag(), vec![Header { name: CONTENT_TYPE, value: content_type }])?;
         }
-        all_but(failures)
+        SendError::unless_empty(failures)
     }
 
     fn worker(&self) -> Option<Box<dyn Output>> {
         Some(Box::new(Http::new(self.spec.clone(), self.log.clone())))
     }
-}
-
-fn all_but(failures: Vec<RecordFailure>) -> Result<(), SendError> {
-    if failures.is_empty() { Ok(()) } else { Err(SendError::Partial(failures)) }
 }
 
 impl Http {
@@ -137,7 +135,7 @@ impl Http {
                 Err(other) => return Err(other),
             }
         }
-        all_but(failures)
+        SendError::unless_empty(failures)
     }
 
     /// Sends what is in `body`.
@@ -198,6 +196,7 @@ impl Http {
         }
         let hidden = sent.values().filter(|value| value.is_sensitive()).filter_map(|value| value.to_str().ok());
         let words = hidden.chain(self.spec.target.query()).flat_map(|text| text.split([' ', '&', '=']));
+        let words = words.chain(self.spec.target.path().split('/').filter(|step| step.len() >= SHORTEST_PATH_TOKEN));
         let password = self.spec.password.as_ref().map(Secret::expose).filter(|password| !password.is_empty());
         let secrets = words.filter(|word| word.len() >= SHORTEST_TOKEN).chain(password);
         let answer = String::from_utf8_lossy(&response.body).into_owned();

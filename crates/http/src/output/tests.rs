@@ -105,6 +105,13 @@ fn echoed_secrets_are_struck_from_errors() {
 }
 
 #[test]
+fn an_echoed_path_loses_its_token_and_keeps_its_words() {
+    let (port, _) = receiver(&["404 Cannot POST /collector/ZaVnC4dhaV39Tn37bQ"]);
+    let result = send(&mut *output(port, "uri /collector/ZaVnC4dhaV39Tn37bQ"), &["{}"]);
+    assert!(result.ends_with("Cannot POST /collector/******"), "{result}");
+}
+
+#[test]
 fn records_with_requests_of_their_own_fail_alone_and_forge_no_header() {
     let (port, requests) = receiver(&["200", "400", "503"]);
     let good = r#"{"b":"text","h":{"X-A":"1\r\nX-B: 2","Host":"elsewhere","Content-Length":"1"}}"#;
