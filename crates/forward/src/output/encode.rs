@@ -220,6 +220,22 @@ fn compress(method: Compression, plain: &[u8], out: &mut Vec<u8>) -> Result<usiz
     Ok(out.len() - start)
 }
 
+/// A message without events, padded to `size` bytes, and the id that acknowledges it.
+pub fn probe(tag: &str, size: usize) -> (Vec<u8>, ChunkId) {
+    let (mut out, id) = (Vec::with_capacity(size), new_id());
+    write::array_header(&mut out, 3);
+    write::string(&mut out, tag.as_bytes());
+    write::array_header(&mut out, 0);
+    write::map_header(&mut out, 2);
+    write_pair(&mut out, "chunk", &id);
+    write::string(&mut out, b"padding");
+    let padding = size.saturating_sub(out.len() + 1 + size_of::<u32>());
+    out.push(Marker::Str32.to_u8());
+    out.extend_from_slice(&(padding as u32).to_be_bytes());
+    out.resize(out.len() + padding, b' ');
+    (out, id)
+}
+
 fn write_pair(out: &mut Vec<u8>, key: &str, value: &[u8]) {
     write::string(out, key.as_bytes());
     write::string(out, value);

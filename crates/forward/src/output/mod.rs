@@ -87,20 +87,22 @@ impl Output for ForwardOutput {
     }
 
     fn send(&mut self, chunk: &Chunk<'_>) -> Result<(), SendError> {
-        let (order, mut failure) = (self.balancer.lock().order(Instant::now()), None);
+        let (order, mut failure, mut too_large) = (self.balancer.lock().order(Instant::now()), None, None);
         for index in order {
             if let Some(error) = failure.take() {
                 self.log.sparingly(Level::Warn, format_args!("{error:#}; the next node is tried"));
             }
             let sent = self.peers[index].send(&self.spec.nodes[index], chunk, &mut self.encoder);
-            self.balancer.lock().note(index, sent.is_err().then(Instant::now));
+            self.balancer.lock().note(index, matches!(sent, Err(SendError::Retry(_))).then(Instant::now));
             match sent {
-                Ok(unfit) if unfit.is_empty() => return Ok(()),
-                Ok(unfit) => return Err(SendError::Partial(unfit)),
-                Err(error) => failure = Some(error),
+                Err(SendError::Retry(error)) => failure = Some(error),
+                Err(error @ SendError::TooLarge(_)) => too_large = Some(error),
+                stored => return stored,
             }
         }
-        Err(SendError::Retry(failure.unwrap_or_else(|| anyhow!("there is no node to send to"))))
+        Err(too_large
+            .or(failure.map(SendError::Retry))
+            .unwrap_or_else(|| anyhow!("there is no node to send to").into()))
     }
 
     fn worker(&self) -> Option<Box<dyn Output>> {

@@ -1,15 +1,19 @@
 //! The connection to one receiver.
 
-use std::io::{Read, Write};
+use std::io::ErrorKind::{BrokenPipe, ConnectionReset, UnexpectedEof};
+use std::io::{self, Read, Write};
 
 use skidway_net::{Client, Link};
-use skidway_plugin::{Chunk, Context, RecordFailure, Result, ensure};
+use skidway_plugin::{Chunk, Context, Error, Result, SendError, anyhow, ensure};
 use skidway_record::{Store, Value};
 
 use super::Node;
-use super::encode::{ChunkId, Encoder};
+use super::encode::{ChunkId, Encoder, probe};
 use crate::frame::{MAX_SHORT_MESSAGE, Scanner, bytes_at};
 use crate::handshake::{Credentials, Login, arguments};
+
+/// No receiver has a limit below this, so a smaller message has failed for another reason.
+const SURELY_FITS: usize = 4 << 10;
 
 pub struct Peer(Client);
 
@@ -18,15 +22,40 @@ impl Peer {
         Peer(Client::new(node.connector.clone()))
     }
 
-    /// Sends every record that the protocol can carry, and gives the others.
-    pub fn send(&mut self, node: &Node, chunk: &Chunk<'_>, encoder: &mut Encoder) -> Result<Vec<RecordFailure>> {
-        self.0.exchange(|link| {
+    pub fn send(&mut self, node: &Node, chunk: &Chunk<'_>, encoder: &mut Encoder) -> Result<(), SendError> {
+        let mut size = 0;
+        let sent = self.0.exchange(|link| {
             let mut talk = Conversation::begin(link, node)?;
             encoder.encode(chunk, &node.format, |messages, ids| {
-                talk.link.write_all(messages)?;
-                ids.iter().try_for_each(|id| talk.await_ack(id)).context("no acknowledgement came")
+                size = messages.len();
+                talk.deliver(messages, ids)
             })
-        })
+        });
+        match sent {
+            Ok(unfit) => SendError::unless_empty(unfit),
+            Err(error) if is_hang_up(&error) && self.refuses_size(node, chunk.tag(), size) => {
+                let address = &node.connector.address;
+                Err(SendError::TooLarge(anyhow!("a message of {size} bytes is past the limit of {address}")))
+            }
+            Err(error) => Err(SendError::Retry(error)),
+        }
+    }
+
+    /// A receiver refuses a message by hanging up, as it also does when it is full or going down. Messages without
+    /// events tell these apart. Two small ones go first, since some receivers take only one on a connection.
+    fn refuses_size(&mut self, node: &Node, tag: &str, size: usize) -> bool {
+        if size <= SURELY_FITS || !node.format.asks_for_acks {
+            return false;
+        }
+        let mut taken = 0;
+        let probed = self.0.exchange(|link| {
+            let mut talk = Conversation::begin(link, node)?;
+            [0, 0, size].into_iter().try_for_each(|size| {
+                let (message, id) = probe(tag, size);
+                talk.deliver(&message, &[id]).map(|()| taken += 1)
+            })
+        });
+        taken == 2 && probed.is_err_and(|error| is_hang_up(&error))
     }
 
     pub fn verify(&mut self, node: &Node) -> Result<()> {
@@ -36,6 +65,11 @@ impl Peer {
     pub fn close(&mut self) {
         self.0.close();
     }
+}
+
+fn is_hang_up(error: &Error) -> bool {
+    let kind = error.downcast_ref::<io::Error>().map(io::Error::kind);
+    matches!(kind, Some(BrokenPipe | ConnectionReset | UnexpectedEof))
 }
 
 struct Conversation<'a> {
@@ -62,6 +96,11 @@ impl<'a> Conversation<'a> {
         login.check(&self.next().context("no PONG came; is the shared key right?")?)
     }
 
+    fn deliver(&mut self, messages: &[u8], ids: &[ChunkId]) -> Result<()> {
+        self.link.write_all(messages)?;
+        ids.iter().try_for_each(|id| self.await_ack(id)).context("no acknowledgement came")
+    }
+
     fn await_ack(&mut self, id: &ChunkId) -> Result<()> {
         let (store, reply) = self.next()?;
         ensure!(arguments(&store, reply, "HELO").is_none(), "the receiver asks for a shared key");
@@ -77,7 +116,7 @@ impl<'a> Conversation<'a> {
             }
             let mut bytes = [0; 1024];
             let count = self.link.read(&mut bytes)?;
-            ensure!(count > 0, "the receiver has closed the connection");
+            ensure!(count > 0, io::Error::new(UnexpectedEof, "the receiver has closed the connection"));
             self.unread.extend_from_slice(&bytes[..count]);
         }
     }
