@@ -1,11 +1,12 @@
 //! The memory for messages that are still arriving.
 //!
-//! Each message has a small allowance, so short ones never wait. Beyond it, messages draw on a pool as their bytes
-//! come. When the pool is dry, one message at a time may overdraw it and finish, so they can't all wait for each
-//! other. A sender that holds memory which others wait for must keep sending, or it is cut off.
+//! Each message has a small allowance, so short ones never wait. Beyond it, the messages of all inputs draw on one
+//! pool as their bytes come. When the pool is dry, one message of each input may overdraw it and finish, so they
+//! can't all wait for each other, nor for an input whose outputs are behind. A sender that holds memory which others
+//! wait for must keep sending, or it is cut off.
 
 use std::io;
-use std::sync::Arc;
+use std::sync::{Arc, LazyLock};
 use std::time::Duration;
 
 use tokio::sync::{OwnedSemaphorePermit, Semaphore, watch};
@@ -20,6 +21,8 @@ const CONTENDED_STALL: Duration = Duration::from_secs(3);
 /// Bytes a second, while others wait for memory.
 const MIN_RATE: f64 = (1 << 20) as f64;
 
+static OF_THE_PROCESS: LazyLock<Arc<Budget>> = LazyLock::new(Budget::new);
+
 pub struct Budget {
     pool: Arc<Semaphore>,
     overdraft: Arc<Semaphore>,
@@ -27,7 +30,17 @@ pub struct Budget {
 }
 
 impl Budget {
-    pub fn new() -> Arc<Budget> {
+    /// The budget of one more input, with the pool that all have in common.
+    pub fn for_input() -> Arc<Budget> {
+        OF_THE_PROCESS.sibling()
+    }
+
+    fn sibling(&self) -> Arc<Budget> {
+        let (pool, waiting) = (self.pool.clone(), self.waiting.clone());
+        Arc::new(Budget { pool, overdraft: Arc::new(Semaphore::new(1)), waiting })
+    }
+
+    fn new() -> Arc<Budget> {
         let (pool, overdraft) = (Arc::new(Semaphore::new(POOL)), Arc::new(Semaphore::new(1)));
         Arc::new(Budget { pool, overdraft, waiting: watch::Sender::new(0) })
     }
@@ -162,6 +175,18 @@ mod tests {
         drop(overdraft);
         holding(&budget, 2 * POOL).await;
         assert!(!budget.is_contended());
+    }
+
+    #[tokio::test(start_paused = true)]
+    async fn inputs_share_the_pool_and_one_that_is_held_up_stops_no_other() {
+        assert!(Arc::ptr_eq(&Budget::for_input().pool, &Budget::for_input().pool));
+        let first = Budget::new();
+        let second = first.sibling();
+        let (pool, _overdraft) = (holding(&first, POOL + ALLOWANCE).await, holding(&first, 2 * POOL).await);
+        let _large = timeout(STALL, holding(&second, POOL)).await.unwrap();
+        assert!(timeout(STALL, holding(&second, ALLOWANCE + 1)).await.is_err());
+        drop(pool);
+        timeout(STALL, holding(&second, POOL)).await.unwrap();
     }
 
     #[tokio::test(start_paused = true)]

@@ -238,7 +238,7 @@ impl Listener {
         let ListenSpec { max_connections, handshake_timeout, idle_timeout, .. } = spec;
         let server = Server(Rc::new(Shared {
             emitter,
-            budget: Budget::new(),
+            budget: Budget::for_input(),
             stopping,
             crowded: Notify::new(),
             places: Arc::new(Semaphore::new(max_connections)),
