@@ -9,11 +9,14 @@ use crate::TagMatcher;
 
 /// Tags come and go with the files that they are made from, so the plans are forgotten at this many.
 const MAX_PLANS: usize = 1 << 16;
+/// The same for the text of their tags, which senders choose.
+const MAX_TAG_BYTES: usize = 16 << 20;
 
 pub(super) struct Rules {
     pub label: Label,
     rules: Vec<(TagMatcher, Step)>,
     plans: HashMap<Tag, Arc<Plan>>,
+    tag_bytes: usize,
 }
 
 pub(super) enum Step {
@@ -46,16 +49,18 @@ pub(super) struct Plan {
 
 impl Rules {
     pub fn new(label: Label, rules: Vec<(TagMatcher, Step)>) -> Rules {
-        Rules { label, rules, plans: HashMap::default() }
+        Rules { label, rules, plans: HashMap::default(), tag_bytes: 0 }
     }
 
     pub fn plan(&mut self, tag: &Tag) -> Arc<Plan> {
         if let Some(plan) = self.plans.get(tag) {
             return plan.clone();
         }
-        if self.plans.len() >= MAX_PLANS {
+        if self.plans.len() >= MAX_PLANS || self.tag_bytes >= MAX_TAG_BYTES {
             self.plans.clear();
+            self.tag_bytes = 0;
         }
+        self.tag_bytes += tag.len();
         let mut plan = Plan { stages: Vec::new(), senders: Vec::new() };
         for (position, (_, step)) in self.rules.iter().enumerate().filter(|(_, (takes, _))| takes(tag)) {
             match step {
@@ -99,6 +104,20 @@ impl Destination {
                     }
                 }
             }
+        }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn long_tags_are_forgotten_by_their_size() {
+        let mut rules = Rules::new("@ROOT".into(), Vec::new());
+        for number in 0..40 {
+            rules.plan(&format!("{number:02}{}", "x".repeat((1 << 20) - 2)).into());
+            assert!(rules.plans.keys().map(|tag| tag.len()).sum::<usize>() <= MAX_TAG_BYTES);
         }
     }
 }
