@@ -2,7 +2,7 @@
 
 use std::path::PathBuf;
 
-use skidway_options::{Options, Reported, Words, choice, options};
+use skidway_options::{Options, Reported, Words, choice, options, suggestion};
 use skidway_plugin::{Build, Filter, FilterPlugin};
 
 use crate::filter::{LuaFilter, OnFailure, Spec};
@@ -56,6 +56,7 @@ fn build(build: &mut Build) -> Result<Box<dyn Filter>, Reported> {
             build.warn_at(key, format!("{name}:{line} uses {feature}, which works only with `sandbox: off`"));
         }
     }
+    let has_function = check_call(build, &script, &options.call);
     let spec = Spec {
         script,
         function: options.call,
@@ -71,7 +72,15 @@ fn build(build: &mut Build) -> Result<Box<dyn Filter>, Reported> {
         },
     };
     let filter = LuaFilter::compile(spec, build.instance.log.clone()).map_err(|why| build.error_at(key, why))?;
+    has_function?;
     Ok(Box::new(filter))
+}
+
+/// Finds a misspelt name without running the script, which a dry run must not.
+fn check_call(build: &mut Build, script: &Script, function: &str) -> Result<(), Reported> {
+    let Some(others) = script.functions_instead_of(function) else { return Ok(()) };
+    let (name, hint) = (&script.name, suggestion(function, others));
+    Err(build.error_at("call", format!("{name} defines no global function `{function}` to call{hint}")))
 }
 
 /// The script, and the key that gave it.

@@ -20,6 +20,9 @@ const SANDBOXED: &[(&str, &str)] = &[
     ("require,\"ffi\"", "ffi"),
 ];
 
+/// Words by which a script can define a global that its own text doesn't name.
+const INDIRECT: &[&str] = &["_G", "dofile", "getfenv", "getregistry", "load", "loadfile", "loadlib", "loadstring"];
+
 impl Script {
     pub fn inline(code: &str) -> Script {
         Script { name: "code".into(), source: code.into() }
@@ -48,6 +51,21 @@ impl Script {
             Some((1 + memchr::memchr_iter(b'\n', &code[..at]).count(), feature))
         };
         SANDBOXED.iter().filter_map(first_use).collect()
+    }
+
+    /// The functions that the script does name, if its text proves that `function` is none of them.
+    pub fn functions_instead_of(&self, function: &str) -> Option<Vec<&str>> {
+        let source = self.source.strip_prefix("\u{feff}".as_bytes()).unwrap_or(&self.source);
+        let words = source.split(|byte| byte.is_ascii() && !byte.is_ascii_alphanumeric() && *byte != b'_');
+        let words: Vec<_> =
+            words.filter_map(|word| str::from_utf8(word).ok()).filter(|word| !word.is_empty()).collect();
+        let code = essentials(&self.source);
+        let count = |text| memmem::find_iter(&code, text).count();
+        let is_unsure = self.is_bytecode()
+            || count("require") > count("require\"cjson")
+            || words.iter().any(|word| *word == function || INDIRECT.contains(word));
+        let named: Vec<_> = words.windows(2).filter(|pair| pair[0] == "function").map(|pair| pair[1]).collect();
+        (!is_unsure && !named.is_empty()).then_some(named)
     }
 }
 

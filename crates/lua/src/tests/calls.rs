@@ -107,6 +107,15 @@ fn without_protected_mode_an_error_ends_the_run() {
 }
 
 #[test]
+fn building_finds_a_misspelt_call_unless_the_function_may_come_from_elsewhere() {
+    let problem = build("local json = require('cjson')\nfunction cb2() end", "").err().unwrap();
+    assert_has(&problem, "no global function `cb` to call; did you mean `cb2`?");
+    for definition in ["cb = f", "_G['c' .. 'b'] = f", "require('mine')", "dofile('mine.lua')"] {
+        assert!(build(format!("function f() end {definition}"), "").is_ok(), "{definition}");
+    }
+}
+
+#[test]
 fn building_compiles_the_script_and_starting_runs_it() {
     assert_has(&build("x =\n= 1", "").err().unwrap(), "filter.lua:2: unexpected symbol");
     for (script, problem) in [
