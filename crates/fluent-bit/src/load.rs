@@ -5,7 +5,7 @@ use std::path::{Path, PathBuf};
 use std::time::Duration;
 
 use skidway_engine::{InputNode, OutputNode, Pipeline, Rule, Service};
-use skidway_options::{Diagnostics, Place, Reported, Section};
+use skidway_options::{Diagnostics, Place, Reported, Section, Source};
 use skidway_plugin::{Environment, Leftovers, Log, ROOT_LABEL, StateFolder};
 
 use crate::assemble::{Assembler, output_names};
@@ -14,7 +14,7 @@ use crate::common::StorageType;
 use crate::service::ServiceOptions;
 use crate::syntax::{self, Purpose};
 use crate::variables::Variables;
-use crate::{Document, Registry, definitions, upstreams};
+use crate::{Document, Registry, definitions, external, upstreams};
 
 /// What the command line asks for.
 pub struct Invocation {
@@ -29,6 +29,8 @@ pub struct Invocation {
 pub struct Loaded {
     pub pipeline: Pipeline,
     pub daemon: bool,
+    /// Whether libraries were loaded. Their threads would not survive a fork.
+    pub has_libraries: bool,
     pub log_file: Option<PathBuf>,
 }
 
@@ -51,6 +53,8 @@ pub fn load(invocation: Invocation, registry: &Registry, diagnostics: &mut Diagn
     let chunks = options.storage_path.clone().map(StoragePath);
     environment.leftovers.extend(chunks.map(|chunks| Leftovers { output: None, chunks: Box::new(chunks) }));
     definitions::define(&options, &document, &mut variables, &mut environment, diagnostics);
+    let libraries = external::libraries(&options, &mut document, &mut variables, &environment, diagnostics);
+    let registry = &external::register(&libraries, registry.clone(), &mut environment, diagnostics);
     upstreams::resolve(&mut document, &mut variables, &environment, diagnostics);
     environment.changing = variables.changing;
 
@@ -66,7 +70,8 @@ pub fn load(invocation: Invocation, registry: &Registry, diagnostics: &mut Diagn
         diagnostics.warn(&unfollowed.place, "this value is filled in once, whatever its variable's `refresh_interval`");
     }
     if inputs.is_empty() {
-        diagnostics.warn(&place, "the pipeline has no input");
+        let file = config_file.map(|path| Place::new(&Source::new(path.display().to_string(), ""), 0));
+        diagnostics.warn(&file.unwrap_or(place), "the pipeline has no input");
     }
     let grace = u64::try_from(options.grace).ok().map(Duration::from_secs);
     let service = Service {
@@ -79,7 +84,7 @@ pub fn load(invocation: Invocation, registry: &Registry, diagnostics: &mut Diagn
         log,
     };
     let pipeline = Pipeline { service, inputs, labels: vec![(ROOT_LABEL.into(), rules)], outputs };
-    Some(Loaded { pipeline, daemon: options.daemon, log_file: options.log_file })
+    Some(Loaded { pipeline, daemon: options.daemon, has_libraries: !libraries.is_empty(), log_file: options.log_file })
 }
 
 /// Links are not followed: Kubernetes gives a mounted config a new real path whenever it changes.

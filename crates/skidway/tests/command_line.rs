@@ -49,6 +49,12 @@ fn a_dry_run_leaves_nothing_behind() {
 }
 
 #[test]
+fn the_warning_for_an_empty_config_names_the_file() {
+    let run = Folder::with(&[("empty.conf", "")]).run("--dry-run -c empty.conf");
+    assert!(run.stderr.contains("empty.conf: warning: the pipeline has no input"), "{run:?}");
+}
+
+#[test]
 fn a_daemon_leaves_its_caller_and_keeps_its_folder() {
     let folder = folder();
     assert_eq!(folder.run(&format!("-d {TAIL} -o file -p file=out -p format=plain")).status, Some(0));
@@ -82,7 +88,7 @@ fn usage_errors_name_the_cause() {
         ("-i tial -h", "did you mean `tail`?"),
         ("-i dummy -p rat=1", "command line:2: error: the dummy input has no option `rat`"),
         ("-i dummy -f 0", "bad `flush`: it must be more than 0"),
-        ("-i dummy -e out.so", "-e is not supported: Skidway can't load external plugins"),
+        ("-i dummy -e out.so", "can't load out.so"),
         ("-i dummy -w nowhere", "can't change to nowhere"),
         ("-c absent.conf", "can't read absent.conf: No such file"),
     ] {
