@@ -86,8 +86,13 @@ impl Supervisor {
         self.wait_until(|this| this.run.running_inputs == 0);
 
         // The filters close last, as what an output refuses may yet pass them on its way to another.
-        let is_emptied = self.with_filters(Hub::empty_filters, sender)?;
+        let mut is_emptied = self.with_filters(Hub::empty_filters, sender)?;
         self.wait_until(|this| this.outputs_are_done(|output| !output.outlet.has_records_to_send()));
+        for work in self.run.service.stop.take_last_works() {
+            work();
+            is_emptied = is_emptied && self.with_filters(Hub::empty_filters, sender)?;
+            self.wait_until(|this| this.outputs_are_done(|output| !output.outlet.has_records_to_send()));
+        }
         if !(is_emptied && self.with_filters(Hub::close, sender)?) {
             self.run.service.log.error("a filter is stuck, and the run ends without it");
             self.run.service.stop.set_status(1);

@@ -28,7 +28,7 @@ impl Printed {
     pub fn read(build: &mut Build<'_>, tag: Option<String>) -> Result<Printed, Reported> {
         let time_type = time_type(&written_or(build.section, "<parse>", flat::parse), "time_type float");
         // No record has a time unless the config names its key.
-        let parser = parser(build, &format!("@type tsv\ntime_key\n{time_type}"));
+        let parser = parser(build, &format!("@type tsv\ntime_key\nestimate_current_event false\n{time_type}"));
         let extractor = Extractor::read(build)?;
         if tag.is_none() && !extractor.keys.has_tag_key() {
             return Err(build.error_at("tag", format!("{} needs `tag`, or `tag_key` in <extract>", build.section.name)));

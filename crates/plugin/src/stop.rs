@@ -19,6 +19,7 @@ struct Shared {
 struct State {
     status: u8,
     wakers: Vec<Box<dyn FnOnce() + Send>>,
+    last_works: Vec<Box<dyn FnOnce() + Send>>,
 }
 
 impl Stop {
@@ -54,6 +55,16 @@ impl Stop {
         let mut state = self.0.state.lock();
         self.0.changed.wait_while_until(&mut state, |_| !self.is_set(), deadline);
         self.is_set()
+    }
+
+    /// Has `work` done at the end of the run, when the outputs are idle but still open. It may emit, and must end soon.
+    pub fn before_closing(&self, work: impl FnOnce() + Send + 'static) {
+        self.0.state.lock().last_works.push(Box::new(work));
+    }
+
+    /// For the engine.
+    pub fn take_last_works(&self) -> Vec<Box<dyn FnOnce() + Send>> {
+        std::mem::take(&mut self.0.state.lock().last_works)
     }
 
     /// Calls `wake` when the request comes, or now if it has: for a thread that sleeps on something else.

@@ -17,7 +17,7 @@ use crate::output::exec::wait;
 use crate::printed::Printed;
 
 /// How long a process has for its last records once its input has ended.
-const LAST_WORDS: Duration = Duration::from_secs(3);
+const LAST_WORDS: Duration = Duration::from_secs(2);
 const LONGEST_PAUSE: Duration = Duration::from_millis(100);
 
 pub struct Child {

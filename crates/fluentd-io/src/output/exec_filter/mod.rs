@@ -2,6 +2,10 @@
 
 mod child;
 
+use std::sync::Arc;
+use std::time::Duration;
+
+use parking_lot::Mutex;
 use skidway_fluentd_base::{
     BUFFER, Buffer, Destination, EXTRACT, FORMAT, INJECT, Inject, OutputPlugin, PARSE, context, flat, nested_sections,
 };
@@ -114,7 +118,7 @@ fn build(outer: &mut Build<'_>) -> Result<Box<Destination>, Reported> {
         stop: build.environment.stop.clone(),
         log: build.instance.log.clone(),
     };
-    Ok(Destination::output(Box::new(output), buffer, inject))
+    Ok(Destination::output(Box::new(Shared(Arc::new(Mutex::new(output)))), buffer, inject))
 }
 
 struct ExecFilter {
@@ -136,7 +140,33 @@ struct Place {
     starts_left: u64,
 }
 
-impl Output for ExecFilter {
+/// The end of the run must reach the processes even if no chunk follows it.
+struct Shared(Arc<Mutex<ExecFilter>>);
+
+impl Output for Shared {
+    fn start(&mut self) -> Result<()> {
+        let (filter, stop) = (Arc::downgrade(&self.0), self.0.lock().stop.clone());
+        // Many commands print only once their input ends, and the other outputs must still be open by then. A send
+        // that is under way does this itself.
+        stop.before_closing(move || {
+            if let Some(mut idle) = filter.upgrade().as_ref().and_then(|it| it.try_lock_for(Duration::from_millis(50)))
+            {
+                idle.close();
+            }
+        });
+        self.0.lock().start()
+    }
+
+    fn send(&mut self, chunk: &Chunk<'_>) -> Result<(), SendError> {
+        self.0.lock().send(chunk)
+    }
+
+    fn close(&mut self) {
+        self.0.lock().close();
+    }
+}
+
+impl ExecFilter {
     fn start(&mut self) -> Result<()> {
         (0..self.places.len()).try_for_each(|index| self.fill(index))
     }
@@ -170,9 +200,7 @@ impl Output for ExecFilter {
             }
         }
     }
-}
 
-impl ExecFilter {
     fn fill(&mut self, index: usize) -> Result<()> {
         let place = &mut self.places[index];
         if place.child.is_none() && place.starts_left > 0 {

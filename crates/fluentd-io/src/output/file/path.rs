@@ -73,3 +73,34 @@ impl Rendered {
         free
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn render(template: &str, tag: &str) -> Rendered {
+        let mut template = PathTemplate::new(template, &ChunkKeys { tag: true, ..ChunkKeys::default() }).unwrap();
+        template.render(&ChunkKey { tag: Some(tag.into()), ..ChunkKey::default() }, "")
+    }
+
+    #[test]
+    fn a_value_stays_below_the_fixed_folder() {
+        for (template, tag, path) in [
+            ("../out/${tag}/x", "../a\n", "../out/__/a_/x"),
+            ("${tag}.log", "/a/b", "a/b.log"),
+            ("out/.${tag}/x", ".", "out/__/x"),
+        ] {
+            assert_eq!(render(template, tag).numbered(0), PathBuf::from(path));
+        }
+    }
+
+    #[test]
+    fn the_first_free_number_is_found() {
+        let folder = tempfile::tempdir().unwrap();
+        let name = render(&format!("{}/a_{INDEX}", folder.path().display()), "");
+        for number in 0..20 {
+            assert_eq!(name.free_number(), number);
+            std::fs::write(name.numbered(number), "").unwrap();
+        }
+    }
+}

@@ -75,3 +75,24 @@ impl Endpoint {
         Ok(target)
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn fill(url: &str, tag: &str) -> Result<String, String> {
+        let mut endpoint = Endpoint::new(url, &ChunkKeys { tag: true, ..ChunkKeys::default() })?;
+        let key = ChunkKey { tag: Some(tag.into()), ..ChunkKey::default() };
+        Ok(format!("{}{}", endpoint.address(&key, "")?, endpoint.target(&key, "")?.0))
+    }
+
+    #[test]
+    fn a_value_stays_in_its_part_of_the_url() {
+        assert_eq!(fill("https://${tag}.example/a", "x.y").unwrap(), "x.y.example:443/a");
+        assert_eq!(fill("http://h.example:81/${tag}?a", "../b?c").unwrap(), "h.example:81/..%2Fb%3Fc?a");
+        for (url, tag) in [("http://${tag}.example", "x/"), ("http://h${tag}", ".example"), ("http://h/a/${tag}", "..")]
+        {
+            assert!(fill(url, tag).is_err(), "{url} {tag}");
+        }
+    }
+}
