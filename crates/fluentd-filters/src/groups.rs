@@ -68,7 +68,7 @@ impl Group {
         self.lines += 1;
     }
 
-    /// The first record with the joined text, in `store`. `ack` is the token of that store's batch.
+    /// The first record with the joined text, in `store`. Its tokens join `ack`.
     pub fn close(&mut self, store: &mut Store, ack: &mut Ack) -> Option<Record> {
         let mut record = self.first.take()?;
         if let Some(home) = self.home.take() {
@@ -130,8 +130,9 @@ impl Streams {
         self.active.get_mut(&self.name).expect("it was just made active")
     }
 
-    /// The groups that are still open take what they need of the batch, and a share of its token.
-    pub fn end_batch(&mut self, batch: &Batch, ack: &Ack) {
+    /// The groups that are still open take what they need of the batch, and a share of its token. Only then does it
+    /// take on the tokens of the groups that `closed` in it, or a steady stream would never settle any.
+    pub fn end_batch(&mut self, batch: &Batch, ack: &mut Ack, closed: Ack) {
         let now = Instant::now();
         for (name, mut group) in self.active.drain() {
             let Some(first) = group.first else { continue };
@@ -146,6 +147,7 @@ impl Streams {
             self.waiting_bytes += group.held_bytes();
             self.waiting.insert(name, group);
         }
+        ack.merge(closed);
         if self.waiting_bytes > MAX_WAITING_BYTES {
             self.deadline = Some(now);
         }

@@ -82,7 +82,7 @@ impl Filter for Concat {
         if matches!(batch.tag.strip_prefix("fluent."), Some("trace" | "debug" | "info" | "warn" | "error" | "fatal")) {
             return;
         }
-        let records = take(&mut batch.records);
+        let (records, mut closed) = (take(&mut batch.records), Ack::none());
         batch.records.reserve(records.len());
         for record in records {
             let get = |key: &str| batch.store.get(record.body, key.as_bytes());
@@ -98,11 +98,11 @@ impl Filter for Concat {
             };
             let stream = self.stream_key.as_ref().and_then(|key| key.get(&batch.store, record.body));
             let group = self.streams.group(&batch.tag, &batch.store, [stream, piece_of]);
-            if let Err(error) = self.joiner.take(record, value, group, batch, &mut context.ack, &mut self.scratch) {
+            if let Err(error) = self.joiner.take(record, value, group, batch, &mut closed, &mut self.scratch) {
                 batch.reject(record, error);
             }
         }
-        self.streams.end_batch(batch, &context.ack);
+        self.streams.end_batch(batch, &mut context.ack, closed);
     }
 
     fn deadline(&self) -> Option<Instant> {

@@ -65,24 +65,24 @@ impl Filter for Exceptions {
     fn apply(&mut self, batch: &mut Batch, context: &mut FilterContext) {
         let Settings { key, stream_key, .. } = &self.joiner.settings;
         let keys: &[&str] = if key.is_empty() { &["message", "log"] } else { &[key] };
-        let records = take(&mut batch.records);
+        let (records, mut closed) = (take(&mut batch.records), Ack::none());
         batch.records.reserve(records.len());
         for record in records {
             let get = |key: &str| batch.store.get(record.body, key.as_bytes());
             let group = self.streams.group(&batch.tag, &batch.store, [get(stream_key)]);
             match keys.iter().find_map(|key| Some((key, get(key)?))) {
                 Some((key, Value::Str(line) | Value::Bin(line))) => {
-                    if let Err(error) = self.joiner.take(record, key, line, group, batch, &mut context.ack) {
+                    if let Err(error) = self.joiner.take(record, key, line, group, batch, &mut closed) {
                         batch.reject(record, error);
                     }
                 }
                 _ => {
-                    end(group, batch, &mut context.ack);
+                    end(group, batch, &mut closed);
                     batch.records.push(record);
                 }
             }
         }
-        self.streams.end_batch(batch, &context.ack);
+        self.streams.end_batch(batch, &mut context.ack, closed);
         // The batch itself goes on; what it rejected needs a store of its own to stay behind in.
         let mut behind = batch.sibling();
         for rejected in take(&mut batch.rejected) {
