@@ -122,7 +122,7 @@ fn a_decoder_may_choose_tags() {
     records.emit(&context);
     let emitted: Vec<_> =
         batches.try_iter().map(|(batch, _)| format!("{} {}", batch.tag, bodies(&batch).concat())).collect();
-    assert_eq!(emitted, [r#"a {"n":2}"#, r#"b {"n":1}{"n":3}"#]);
+    assert_eq!(emitted, [r#"b {"n":1}"#, r#"a {"n":2}"#, r#"b {"n":3}"#]);
 }
 
 #[test]
