@@ -40,7 +40,14 @@ impl Follower {
                 && file.moved_to.is_none()
                 && (file.seen < self.held_up_until || is_in_small_folder(&file.origin))
         });
-        is_suspect && !self.missed_after(key, None).is_empty()
+        is_suspect && self.missed_after(key, None).iter().any(|generation| !self.still_holds(key, generation))
+    }
+
+    /// Whether the file has the text of this copy, as it has between the copying and the truncation.
+    fn still_holds(&self, key: Key, copy: &Sibling) -> bool {
+        let text = Descriptor::open_if(&copy.path, copy.id).and_then(|file| Fingerprint::at(&file, copy.size));
+        let file = self.files.get(key).and_then(|file| file.descriptor.as_ref());
+        file.is_some_and(|file| text.and_then(|text| text.matches(file)).unwrap_or(false))
     }
 
     /// The generations that nobody has seen, if this is the latest known one. `now_in` is where its text is.

@@ -147,7 +147,9 @@ impl Follower {
         let read = file.reader.read(descriptor, size)?;
         if read != Read::Replaced {
             file.stamp = None;
-            file.seen = if file.moved_to.is_none() { Some(seen) } else { file.seen };
+            // Text that went between the look at its size and the read is in a copy, which must still count as news.
+            let was_emptied = size > 0 && file.reader.head().size == 0;
+            file.seen = if file.moved_to.is_none() && !was_emptied { Some(seen) } else { file.seen };
         }
         if file.reader.offset() > offset {
             self.bytes_read += file.reader.offset() - offset;
