@@ -232,8 +232,11 @@ impl Window<'_> {
     fn bytes(&mut self, position: Position, len: usize) -> io::Result<&[u8]> {
         let room = self.end - position;
         if position + room.min(len as u64) > self.at + self.bytes.len() as u64 {
-            let len = room.min(len.max(self.size) as u64) as usize;
-            self.bytes = self.folder.read(&file_name(self.start), position - self.start, len)?;
+            let name = file_name(self.start);
+            let read = |len: usize| self.folder.read(&name, position - self.start, room.min(len as u64) as usize);
+            // If someone has cut the file short, the frames before the cut are still good.
+            self.bytes =
+                read(len.max(self.size)).or_else(|error| if is_gone(&error) { read(len) } else { Err(error) })?;
             self.at = position;
         }
         Ok(&self.bytes[(position - self.at) as usize..])
@@ -308,6 +311,15 @@ mod tests {
         let mut log = open(folder.path()).unwrap();
         append(&mut log, 3..4);
         assert_eq!(read_all(&log), (vec![0, 1, 3], 34));
+    }
+
+    #[test]
+    fn a_segment_that_is_cut_short_while_open_keeps_its_first_frames() {
+        let folder = tempfile::tempdir().unwrap();
+        let mut log = open(folder.path()).unwrap();
+        append(&mut log, 0..3);
+        edit_first_segment(folder.path(), |bytes| bytes.truncate(250));
+        assert_eq!(read_all(&log), (vec![0, 1], 100));
     }
 
     #[test]
