@@ -1,6 +1,6 @@
 //! Standard output, for people or for programs. Nothing that a record holds reaches it as a control character.
 
-use std::io::{self, BufWriter, IsTerminal, StdoutLock, Write};
+use std::io::{self, BufWriter, IsTerminal, Stdout, Write};
 
 use skidway_options::choice;
 use skidway_record::json::Writer;
@@ -14,13 +14,14 @@ choice! {
 }
 
 pub struct Printer {
-    out: BufWriter<StdoutLock<'static>>,
+    /// Not locked, as the outputs of a replay may write there too.
+    out: BufWriter<Stdout>,
     pub format: Format,
 }
 
 impl Printer {
     pub fn new(format: Option<Format>) -> Printer {
-        let out = io::stdout().lock();
+        let out = io::stdout();
         let format = format.unwrap_or(if out.is_terminal() { Format::Text } else { Format::Json });
         Printer { out: BufWriter::new(out), format }
     }
