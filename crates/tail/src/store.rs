@@ -341,6 +341,18 @@ pub mod tests {
         assert!(open("third").rows(|_| false).is_empty());
     }
 
+    /// Every later release must open the sample, so it never changes.
+    #[test]
+    fn offsets_of_version_1_open() {
+        let folder = tempfile::tempdir().unwrap();
+        let path = folder.path().join("db");
+        std::fs::write(&path, include_bytes!("../samples/offsets-v1.db")).unwrap();
+        let store = Store::open(&path, SETTINGS, "app app.log").unwrap();
+        let Entry { path, fingerprint: Fingerprint { head, checkpoint }, .. } = entries(&store).remove(0);
+        assert_eq!((store.is_known, path, checkpoint.offset), (true, "app.log".into(), 143));
+        assert_eq!(head, Digest { size: 143, hash: 2_623_485_028_017_709_969 });
+    }
+
     #[test]
     fn an_old_table_is_extended_and_a_newer_format_refused() {
         let folder = tempfile::tempdir().unwrap();
