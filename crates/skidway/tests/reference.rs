@@ -2,8 +2,10 @@
 
 use std::path::Path;
 
-use skidway::registry;
+use skidway::{fluentd_registry, registry};
 use skidway_fluent_bit::{Kind, ROUTE_OPTIONS, SERVICE_OPTIONS, common_tables};
+use skidway_fluentd::{COMMON_OPTIONS, SYSTEM_OPTIONS, descriptions};
+use skidway_fluentd_base::{BUFFER, EXTRACT, FORMAT, INJECT, PARSE};
 use skidway_multiline::MultilineParsers;
 use skidway_options::{OptionSpec, Table};
 use skidway_parsers::Parsers;
@@ -36,8 +38,9 @@ pub fn other_tables() -> Vec<(&'static str, &'static str, &'static Table)> {
 #[test]
 fn the_reference_is_current() {
     let folder = Path::new(env!("CARGO_MANIFEST_DIR")).join("../../docs/reference");
-    for (file, title, kinds) in PAGES {
-        let (path, expected) = (folder.join(file), page(file, title, kinds));
+    let pages = PAGES.map(|(file, title, kinds)| (file.to_owned(), page(file, title, kinds)));
+    for (file, expected) in pages.into_iter().chain(fluentd_pages()) {
+        let path = folder.join(&file);
         if std::env::var_os("UPDATE_REFERENCE").is_some() {
             std::fs::write(&path, &expected).unwrap();
         }
@@ -65,6 +68,46 @@ fn page(file: &str, title: &str, kinds: &[Kind]) -> String {
         _ => kinds.iter().flat_map(|kind| plugin_blocks(*kind)).collect(),
     });
     blocks.join("\n\n") + "\n"
+}
+
+/// The sections that many of Fluentd's plugins have, which are described once.
+pub const SHARED_SECTIONS: [&Table; 5] = [PARSE, FORMAT, BUFFER, INJECT, EXTRACT];
+
+pub fn is_shared_section(table: &Table) -> bool {
+    let names = |table: &Table| table.options.iter().map(OptionSpec::name).collect::<Vec<_>>();
+    SHARED_SECTIONS.iter().any(|shared| names(shared) == names(table))
+}
+
+fn fluentd_pages() -> Vec<(String, String)> {
+    let mut common = Vec::new();
+    for (title, table) in [("The system section", SYSTEM_OPTIONS), ("Every input, filter and output", COMMON_OPTIONS)] {
+        common.extend([vec![format!("## {title}")], option_blocks(&[table])].concat());
+    }
+    for table in SHARED_SECTIONS {
+        common.extend([vec![format!("## `{}`", table.options[0].name())], option_blocks(&[table])].concat());
+    }
+    let mut pages = vec![("sections".to_owned(), common)];
+    for (kind, plugins) in descriptions(&fluentd_registry()) {
+        let blocks = plugins.iter().flat_map(|plugin| {
+            let (shared, own): (Vec<&Table>, Vec<_>) =
+                plugin.options.iter().partition(|table| is_shared_section(table));
+            let shared = code_list(shared.iter().map(|table| table.options[0].name()));
+            let shared =
+                (!shared.is_empty()).then(|| format!("It takes these [sections](fluentd-sections.md): {shared}."));
+            [format!("## `{}` {kind}", plugin.name), prose(plugin.help)]
+                .into_iter()
+                .chain(shared)
+                .chain(option_blocks(&own))
+        });
+        pages.push((format!("{kind}s"), blocks.collect()));
+    }
+    let links: Vec<_> = pages.iter().map(|(name, _)| format!("[{name}](fluentd-{name}.md)")).collect();
+    let page = |(name, blocks): (String, Vec<String>)| {
+        let head = format!("<!-- Made from the option tables by: {UPDATE} -->\n\n# Fluentd: {name}");
+        let see_also = format!("See also: [Running Fluentd configs](../fluentd.md); {}.", links.join(", "));
+        (format!("fluentd-{name}.md"), format!("{head}\n\n{see_also}\n\n{}\n", blocks.join("\n\n")))
+    };
+    pages.into_iter().map(page).collect()
 }
 
 fn common_blocks() -> Vec<String> {
@@ -98,7 +141,13 @@ fn option_blocks(tables: &[&Table]) -> Vec<String> {
         .into_iter()
         .flatten()
         .chain(refused.map(|(name, why)| format!("Refused: `{name}`: {}.", prose(why))))
+        .chain(tables.iter().flat_map(|table| table.options).flat_map(nested_blocks))
         .collect()
+}
+
+fn nested_blocks(section: &OptionSpec) -> Vec<String> {
+    let title = (!section.tables.is_empty()).then(|| format!("Within `{}`:", section.name()));
+    title.into_iter().chain(option_blocks(section.tables)).collect()
 }
 
 fn row(option: &OptionSpec) -> String {

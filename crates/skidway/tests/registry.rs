@@ -2,11 +2,12 @@
 
 use std::collections::HashSet;
 
-use skidway::registry;
+use skidway::{fluentd_registry, registry};
 use skidway_fluent_bit::{Kind, common_tables};
+use skidway_fluentd::{COMMON_OPTIONS, SYSTEM_OPTIONS, descriptions};
 use skidway_options::Table;
 
-use crate::reference::other_tables;
+use crate::reference::{SHARED_SECTIONS, is_shared_section, other_tables};
 
 /// The tables that are read together, under the name of what they belong to.
 fn table_sets() -> Vec<(String, Vec<&'static Table>)> {
@@ -16,7 +17,27 @@ fn table_sets() -> Vec<(String, Vec<&'static Table>)> {
     });
     let common = Kind::ALL.map(|kind| (format!("every {}", kind.name()), common_tables(kind, &[])));
     let others = other_tables().into_iter().map(|(_, title, table)| (title.to_owned(), vec![table]));
-    plugins.chain(common).chain(others).collect()
+    plugins.chain(common).chain(others).chain(fluentd_table_sets()).collect()
+}
+
+/// Shared sections stand alone, as their flat parameters overlap.
+fn fluentd_table_sets() -> Vec<(String, Vec<&'static Table>)> {
+    let shared = SHARED_SECTIONS.into_iter().chain([SYSTEM_OPTIONS, COMMON_OPTIONS]);
+    let mut sets: Vec<_> =
+        shared.map(|table| (format!("the table of {}", table.options[0].name()), vec![table])).collect();
+    for (kind, plugins) in descriptions(&fluentd_registry()) {
+        for plugin in plugins {
+            let own = plugin.options.iter().copied().filter(|table| !is_shared_section(table));
+            sets.push((format!("Fluentd's {} {kind}", plugin.name), own.collect()));
+        }
+    }
+    let mut next = 0;
+    while let Some((owner, tables)) = sets.get(next).cloned() {
+        let sections = tables.iter().flat_map(|table| table.options);
+        sets.extend(sections.map(|section| (format!("{} of {owner}", section.name()), section.tables.to_vec())));
+        next += 1;
+    }
+    sets
 }
 
 fn keys(table: &Table) -> impl Iterator<Item = &'static str> {
@@ -39,6 +60,17 @@ fn plugins_have_distinct_lower_case_names_and_help() {
             assert!(is_sentence(plugin.help), "{} needs help", plugin.name);
         }
         assert!(!names.is_empty());
+    }
+}
+
+#[test]
+fn the_plugins_of_fluentd_have_distinct_names_and_help() {
+    for (kind, plugins) in descriptions(&fluentd_registry()) {
+        assert!(!plugins.is_empty(), "there is no {kind}");
+        for (plugin, next) in plugins.iter().zip(&plugins[1..]) {
+            assert_ne!(plugin.name, next.name);
+        }
+        plugins.iter().for_each(|plugin| assert!(is_sentence(plugin.help), "the {} {kind} needs help", plugin.name));
     }
 }
 

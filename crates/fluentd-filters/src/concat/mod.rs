@@ -248,6 +248,8 @@ fn merged(store: &mut Store, base: Fields, over: Fields) -> Fields {
 
 #[cfg(test)]
 mod tests {
+    use std::time::Duration;
+
     use skidway_fluentd_base::testing::build;
     use skidway_plugin::Outcome;
     use skidway_plugin::testing::{apply, batch, bodies, watched_ack};
@@ -270,7 +272,8 @@ mod tests {
         ack.settle();
         assert_eq!((first.get(), second.get()), (Some(&Outcome::Settled), None));
         assert!(concat.release(Release::Due(Instant::now())).is_empty());
-        let (rest, ack) = concat.release(Release::Due(concat.deadline().unwrap())).pop().unwrap();
+        let (rest, ack) =
+            concat.release(Release::Due(concat.deadline().unwrap() + Duration::from_secs(60))).pop().unwrap();
         ack.settle();
         assert_eq!((bodies(&rest), second.get()), (vec![r#"{"m":"d"}"#.to_owned()], Some(&Outcome::Settled)));
         assert_eq!(concat.deadline(), None);

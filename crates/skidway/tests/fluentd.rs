@@ -1,0 +1,63 @@
+//! Fluentd's command line, and the errors of its configs.
+
+use std::process::Command;
+
+use rustix::process::{Pid, Signal, kill_process};
+
+use crate::support::{Folder, wait_until};
+
+const SAMPLE: &str = "<source>\n  @type sample\n  tag app\n</source>\n";
+
+#[test]
+fn every_error_comes_in_one_run_with_its_line_and_the_nearest_name() {
+    let config = "<source>\n  @type sample\n  tag app\n  raet 2\n  @label @MIAN\n</source>\n\
+                  <label @MAIN>\n  <filter /a>\n    @type grep\n    <regexp>\n      key a\n    </regexp>\n  </filter>\n\
+                  <match **>\n    @type rondrobin\n  </match>\n</label>\n";
+    let run = Folder::with(&[("main.conf", config)]).run("--dry-run -c main.conf");
+    assert_eq!(run.status, Some(1));
+    for expected in [
+        "main.conf:4: warning: the sample input has no option `raet`; did you mean `rate`?",
+        "main.conf:5: error: there is no <label @MIAN>; did you mean `@MAIN`?",
+        "main.conf:8: error: the pattern `/a` needs a closing `/`",
+        "main.conf:10: error: <regexp> needs `pattern`",
+        "main.conf:15: error: unknown output `rondrobin`: it is not built in, and ",
+        "did you mean `roundrobin`?",
+    ] {
+        assert!(run.stderr.contains(expected), "{expected} in {}", run.stderr);
+    }
+}
+
+#[test]
+fn the_config_or_else_the_name_picks_the_options() {
+    let folder = Folder::with(&[("a.conf", SAMPLE), ("b.conf", "[INPUT]\n  name dummy\n")]);
+    assert_eq!(folder.run("-qq -p plugins -o log --dry-run --config=a.conf").status, Some(0));
+    assert!(folder.run("-p plugins --dry-run -c b.conf").stderr.contains("KEY=VALUE"));
+    std::os::unix::fs::symlink(env!("CARGO_BIN_EXE_skidway"), folder.path("fluentd")).unwrap();
+    let run = Command::new(folder.path("fluentd")).arg("--dry-run").env("FLUENT_CONF", folder.path("a.conf")).output();
+    assert!(run.unwrap().status.success());
+    assert!(folder.run("--show-plugin-config filter:grep").stdout.contains("pattern (regular expression; required)"));
+}
+
+#[test]
+fn a_daemon_writes_its_id_and_its_log() {
+    let folder = Folder::with(&[("a.conf", SAMPLE)]);
+    assert_eq!(folder.run("-c a.conf -d pid -o log").status, Some(0));
+    let pid = Pid::from_raw(folder.read("pid").parse().unwrap()).unwrap();
+    wait_and_kill(pid, &folder, "log", "takes the tag app");
+}
+
+#[test]
+fn own_messages_go_to_their_label() {
+    let config = format!("{SAMPLE}<label @FLUENT_LOG>\n<match fluent.warn>\n@type stdout\n</match>\n</label>");
+    let folder = Folder::with(&[("a.conf", &config)]);
+    let stdout = std::fs::File::create(folder.path("out")).unwrap();
+    let mut child = folder.command("-c a.conf -o log").stdout(stdout).spawn().unwrap();
+    wait_and_kill(Pid::from_child(&child), &folder, "out", r#"fluent.warn: {"message":"[engine] no <match> of @ROOT"#);
+    child.wait().unwrap();
+}
+
+fn wait_and_kill(pid: Pid, folder: &Folder, file: &str, text: &str) {
+    let outcome = std::panic::catch_unwind(|| wait_until(|| folder.read(file).contains(text)));
+    kill_process(pid, Signal::KILL).unwrap();
+    outcome.unwrap();
+}
