@@ -41,7 +41,8 @@ pub(crate) struct Door {
     pub source: u32,
     pub memory_limit: Option<usize>,
     pub durable: bool,
-    pub ends_run: bool,
+    /// Whether the source loses nothing by waiting, whatever its tokens.
+    pub can_wait: bool,
     pub progress: Arc<Progress>,
 }
 
@@ -144,7 +145,7 @@ impl Hub {
 
 impl Door {
     fn room(&self, ack: &Ack) -> Room {
-        let room = self.hub.room(self.ends_run || ack.is_heard() && !ack.is_awaited());
+        let room = self.hub.room(self.can_wait || ack.is_heard() && !ack.is_awaited());
         Room { size: room.size.min(self.memory_limit.unwrap_or(usize::MAX)), ..room }
     }
 }

@@ -85,7 +85,7 @@ pub(crate) fn launch(pipeline: Pipeline, replay: Option<Replay>, events: &Sender
         source,
         memory_limit: None,
         durable: false,
-        ends_run: false,
+        can_wait: false,
         progress: progress.clone(),
     };
     service.emitter.connect(Arc::new(door(NO_INPUT)));
@@ -96,8 +96,9 @@ pub(crate) fn launch(pipeline: Pipeline, replay: Option<Replay>, events: &Sender
         run_input(input, service.log.clone(), context, events)?;
     }
     for (source, node) in (0..).zip(inputs) {
-        let (memory_limit, durable, ends_run) = (node.memory_limit, node.durable, node.input.ends_run());
-        let intake = Arc::new(Door { memory_limit, durable, ends_run, ..door(source) });
+        let (memory_limit, durable) = (node.memory_limit, node.durable);
+        let can_wait = node.input.ends_run() || node.input.can_pause() && memory_limit.is_some();
+        let intake = Arc::new(Door { memory_limit, durable, can_wait, ..door(source) });
         run_input(node.input, node.log, InputContext { intake, stop: service.stop.clone() }, events)?;
     }
     Ok(Launched { service, hub, dead_letters, progress, outputs, running_inputs, running_batch_inputs, is_replay })

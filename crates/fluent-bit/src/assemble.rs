@@ -1,7 +1,7 @@
 //! From the sections of plugins to the nodes of a pipeline.
 
 use skidway_engine::{Action, InputNode, OutputNode, Processor, RetryLimit, Route, RouteCondition, Rule, Target};
-use skidway_options::{Diagnostics, Node, Options, Reported, Section, read_sound, suggestion, unknown_keys};
+use skidway_options::{Diagnostics, Entry, Node, Options, Reported, Section, read_sound, suggestion, unknown_keys};
 use skidway_plugin::{Build, Environment, Instance, Level, Log, Plugin, Predicate};
 use skidway_select::Condition;
 
@@ -152,6 +152,9 @@ impl Assembler<'_> {
         }
         if matches!(kind, Kind::Input | Kind::Output) {
             unset_empty_values(&mut section);
+            // External plugins share one `build`, which goes by the name.
+            let place = section.place.clone();
+            section.entries.push(Entry { key: "name".into(), value: Node::text(place.clone(), plugin.name), place });
         }
         let options: InstanceOptions = read_sound(&section, self.diagnostics);
         let numbered = format!("{}.{position}", plugin.name);

@@ -29,14 +29,10 @@ pub(crate) fn define(
     if let Some(limit) = service.multiline_buffer_limit {
         environment.definitions::<MultilineParsers>().set_buffer_limit(limit);
     }
-    // Reading refuses any plugin that is listed.
-    for file in &service.plugins_files {
-        read_unless_stock(file, "plugins.conf", environment, diagnostics);
-    }
 }
 
 /// A file that has the name of one from Fluent Bit's package may be absent.
-fn read_unless_stock(
+pub(crate) fn read_unless_stock(
     file: &Located<PathBuf>,
     stock_name: &str,
     environment: &Environment,

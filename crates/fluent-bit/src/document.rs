@@ -11,6 +11,8 @@ pub struct Document {
     pub service: Vec<Entry>,
     pub parsers: Vec<Section>,
     pub multiline_parsers: Vec<Section>,
+    /// Each `path` in them names a library with an external plugin.
+    pub libraries: Vec<Section>,
     pub inputs: Vec<Section>,
     pub filters: Vec<Section>,
     pub outputs: Vec<Section>,
@@ -35,6 +37,7 @@ pub(crate) enum Topic {
     Service,
     Parser,
     MultilineParser,
+    Libraries,
     Input,
     Filter,
     Output,
@@ -48,6 +51,7 @@ impl Document {
             Topic::Service => return self.service.extend(entries),
             Topic::Parser => (&mut self.parsers, "the parser"),
             Topic::MultilineParser => (&mut self.multiline_parsers, "the multiline parser"),
+            Topic::Libraries => (&mut self.libraries, "the list of plugins"),
             Topic::Input => (&mut self.inputs, "the input"),
             Topic::Filter => (&mut self.filters, "the filter"),
             Topic::Output => (&mut self.outputs, "the output"),
@@ -62,6 +66,7 @@ impl Document {
         let (files, settings) = command_line.service.into_iter().partition::<Vec<_>, _>(|e| e.key == "parsers_file");
         self.service.splice(..0, files);
         self.service.extend(settings);
+        self.libraries.splice(..0, command_line.libraries);
         self.inputs.splice(..0, command_line.inputs);
         self.filters.splice(..0, command_line.filters);
         self.outputs.splice(..0, command_line.outputs);

@@ -1,14 +1,15 @@
 //! Fluent Bit's configs, from text to a pipeline.
 //!
 //! [`load`] goes through the steps: either syntax to a [`Document`] (`syntax`), its `${VARIABLES}` (`variables`), the
-//! service section (`service`), parsers (`definitions`), and then each plugin of the [`Registry`] that the config
-//! names, with its processors and routes (`assemble`).
+//! service section (`service`), parsers (`definitions`), libraries (`external`), and then each plugin of the
+//! [`Registry`] that the config names, with its processors and routes (`assemble`).
 
 mod assemble;
 mod chunks;
 mod common;
 mod definitions;
 mod document;
+mod external;
 mod load;
 mod matching;
 mod plugins;

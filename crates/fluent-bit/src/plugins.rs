@@ -4,7 +4,7 @@ use skidway_options::suggestion;
 use skidway_plugin::{Description, FilterPlugin, InputPlugin, OutputPlugin, Plugin};
 
 /// The plugins of a binary.
-#[derive(Default)]
+#[derive(Clone, Default)]
 pub struct Registry {
     pub inputs: Vec<&'static InputPlugin>,
     pub filters: Vec<&'static FilterPlugin>,

@@ -27,8 +27,8 @@ options! {
         /// A file of parsers and multiline parsers in either format, in the working folder or beside the config.
         /// A `parsers.conf` may be absent, as the stock parsers are built in.
         "parsers_file" => parsers_files: Vec<Located<PathBuf>>,
-        /// A file that lists external plugins. Skidway loads none, so the list must be empty, as it is in Fluent
-        /// Bit's package. A `plugins.conf` may be absent.
+        /// A file that lists external plugins. It has a `[PLUGINS]` section with a `Path` for each library, or a
+        /// YAML list under `plugins`. A `plugins.conf` may be absent.
         "plugins_file" => plugins_files: Vec<Located<PathBuf>>,
         /// A folder for offsets, the disk buffer and dead letters, which go into its subfolder `skidway`. Without it
         /// they go under `$STATE_DIRECTORY` or the user's state folder.

@@ -77,10 +77,22 @@ impl Variables {
     }
 
     pub fn expand_document(&mut self, document: &mut Document, diagnostics: &mut Diagnostics) {
-        let Document { variables: _, service, parsers, multiline_parsers, inputs, filters, outputs, upstreams, nodes } =
-            document;
+        let Document {
+            variables: _,
+            service,
+            parsers,
+            multiline_parsers,
+            libraries,
+            inputs,
+            filters,
+            outputs,
+            upstreams,
+            nodes,
+        } = document;
         self.expand_entries(service, diagnostics);
-        for section in [parsers, multiline_parsers, inputs, filters, outputs, upstreams, nodes].into_iter().flatten() {
+        for section in
+            [parsers, multiline_parsers, libraries, inputs, filters, outputs, upstreams, nodes].into_iter().flatten()
+        {
             self.expand_entries(&mut section.entries, diagnostics);
         }
     }

@@ -20,6 +20,11 @@ pub trait Input: Send {
         false
     }
 
+    /// Whether its source can be told to hold back. With a memory limit, it then waits for a slow output.
+    fn can_pause(&self) -> bool {
+        false
+    }
+
     /// Runs once the outputs are done and no further token will settle: the time to save offsets.
     fn close(&mut self) -> Result<()> {
         Ok(())

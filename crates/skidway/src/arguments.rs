@@ -72,6 +72,7 @@ struct CommandLine {
     dry_run: bool,
     verbose: bool,
     service: Vec<Entry>,
+    libraries: Vec<Section>,
     plugins: Vec<(Kind, String, Section)>,
 }
 
@@ -92,6 +93,10 @@ impl CommandLine {
             }
             Effect::Workdir => self.workdir = Some(value.into()),
             Effect::DryRun => self.dry_run = true,
+            Effect::Library => {
+                let entries = vec![entry("path", &value)];
+                self.libraries.push(Section { name: spelling, place, entries });
+            }
             Effect::Plugin(kind) => {
                 let (name, entries) = (format!("the {}", kind.name()), vec![entry("name", &value)]);
                 self.plugins.push((kind, value, Section { name, place, entries }));
@@ -126,11 +131,11 @@ impl CommandLine {
     }
 
     fn finish(self, place: Place) -> Result<Command, String> {
-        let CommandLine { config_file, workdir, dry_run, service, plugins, .. } = self;
+        let CommandLine { config_file, workdir, dry_run, service, libraries, plugins, .. } = self;
         if config_file.is_none() && plugins.is_empty() {
             return Err("there is nothing to run; name a config with -c, or plugins with -i and -o".into());
         }
-        let mut settings = Document { service, ..Document::default() };
+        let mut settings = Document { service, libraries, ..Document::default() };
         for (kind, _, section) in plugins {
             match kind {
                 Kind::Input => settings.inputs.push(section),

@@ -18,6 +18,7 @@ pub enum Effect {
     Config,
     Workdir,
     DryRun,
+    Library,
     /// Starts a plugin's section.
     Plugin(Kind),
     /// Sets `KEY=VALUE` on the last plugin.
@@ -60,6 +61,7 @@ pub const FLAGS: &[Flag] = &[
     flag('t', &["tag"], "TAG", Effect::PluginKey("tag")).help("Set the tag of the input before it"),
     flag('m', &["match"], "PATTERN", Effect::PluginKey("match")).help("Set the tags of the filter or output before it"),
     flag('R', &["parser"], "FILE", Effect::Service("parsers_file")).help("Read a file of parsers"),
+    flag('e', &["plugin"], "FILE", Effect::Library).help("Load a Go plugin"),
     flag('f', &["flush"], "SECONDS", Effect::Service("flush")).help("Send records at least this often (default 1)"),
     flag('b', &["storage_path"], "FOLDER", Effect::Service("storage.path")).help("Keep offsets and buffers here"),
     flag('w', &["workdir"], "FOLDER", Effect::Workdir).help("Change to this folder first"),
@@ -82,7 +84,6 @@ pub const FLAGS: &[Flag] = &[
     flag('Z', &["enable-chunk-trace"], "", Effect::ServiceTo("enable_chunk_trace", "on")),
     flag(NO_LETTER, &["enable-fips"], "", Effect::ServiceTo("security.fips_mode", "on")),
     flag('C', &["custom"], "NAME", Effect::Refused(Unsupported::Customs.message())),
-    flag('e', &["plugin"], "FILE", Effect::Refused(Unsupported::ExternalPlugins.message())),
     flag('T', &["sp-task"], "SQL", Effect::Refused(Unsupported::StreamProcessor.message())),
     flag('S', &["sosreport"], "", Effect::Refused("Skidway writes no support report")),
     flag(NO_LETTER, &["supervisor"], "", Effect::Refused("leave restarts to systemd or the container runtime")),

@@ -19,6 +19,7 @@ pub fn registry() -> Registry {
     registry.outputs.extend(skidway_forward::OUTPUTS);
     registry.outputs.extend(skidway_outputs::OUTPUTS);
     registry.outputs.extend(skidway_http::OUTPUTS);
+    registry.outputs.extend(skidway_pgsql::OUTPUTS);
     registry.outputs.extend(skidway_sockets::OUTPUTS);
     registry
 }

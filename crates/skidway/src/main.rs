@@ -35,9 +35,10 @@ fn main() -> ExitCode {
 }
 
 /// For `dead-letters` and `buffer`: the pipeline that `skidway -c CONFIG` would run, whatever the config's dialect.
-fn load_pipeline(config: &Path) -> Result<Pipeline, String> {
+fn load_pipeline(config: &Path, libraries: &[PathBuf]) -> Result<Pipeline, String> {
     let mut diagnostics = Diagnostics::default();
-    let words = ["-c".into(), config.into()];
+    let mut words = vec!["-c".into(), config.into()];
+    words.extend(libraries.iter().flat_map(|path| ["-e".into(), path.into()]));
     let pipeline = if fluentd::is_meant(&words) {
         fluentd::load_config(config, &mut diagnostics).map(|loaded| loaded.pipeline)
     } else if let Command::Run { invocation, .. } = arguments::parse(words.into_iter(), &mut diagnostics)? {
@@ -68,17 +69,20 @@ fn run(
     dry_run: bool,
     mut diagnostics: Diagnostics,
 ) -> Result<ExitCode, String> {
+    let first_folder = std::env::current_dir();
     if let Some(folder) = workdir {
         std::env::set_current_dir(folder).map_err(|error| format!("can't change to {}: {error}", folder.display()))?;
     }
     let loaded = skidway_fluent_bit::load(invocation, &registry(), &mut diagnostics);
     let (daemon, log_file) = loaded.as_ref().map(|it| (it.daemon, it.log_file.clone())).unwrap_or_default();
+    let has_libraries = loaded.as_ref().is_some_and(|it| it.has_libraries);
     let Some(pipeline) = check(loaded.map(|loaded| loaded.pipeline), dry_run, &diagnostics)? else {
         return Ok(ExitCode::SUCCESS);
     };
     log_to(log_file);
     if daemon {
-        daemon::detach().map_err(|error| format!("can't go into the background: {error}"))?;
+        let detached = if has_libraries { first_folder.and_then(daemon::start_again) } else { daemon::detach() };
+        detached.map_err(|error| format!("can't go into the background: {error}"))?;
     }
     Ok(skidway_engine::run(pipeline).into())
 }

@@ -31,7 +31,7 @@ const HEADERS: [(&str, Header); 16] = [
     ("MULTILINE_PARSER", Header::Topic(Topic::MultilineParser)),
     ("CUSTOM", Header::Unsupported(Unsupported::Customs)),
     ("CUSTOMS", Header::Unsupported(Unsupported::Customs)),
-    ("PLUGINS", Header::Unsupported(Unsupported::ExternalPlugins)),
+    ("PLUGINS", Header::Topic(Topic::Libraries)),
     ("STREAM_TASK", Header::Unsupported(Unsupported::StreamProcessor)),
     ("STREAM_PROCESSOR", Header::Unsupported(Unsupported::StreamProcessor)),
     ("UPSTREAM", Header::Topic(Topic::Upstream)),
@@ -138,7 +138,6 @@ impl Reader<'_> {
                 }
                 self.document.add(topic, place, entries);
             }
-            // The plugins.conf of Fluent Bit's package has the header alone.
             Some(Header::Unsupported(_)) if entries.is_empty() => {}
             Some(Header::Unsupported(feature)) => self.refuse(&place, feature),
             None => {

@@ -107,7 +107,6 @@ impl Reader<'_> {
 #[derive(Clone, Copy)]
 pub enum Unsupported {
     Customs,
-    ExternalPlugins,
     StreamProcessor,
 }
 
@@ -115,7 +114,6 @@ impl Unsupported {
     pub const fn message(self) -> &'static str {
         match self {
             Unsupported::Customs => "Skidway has no custom plugins",
-            Unsupported::ExternalPlugins => "Skidway can't load external plugins (Go or C)",
             Unsupported::StreamProcessor => "Skidway has no stream processor",
         }
     }

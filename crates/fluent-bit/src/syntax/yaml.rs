@@ -10,7 +10,7 @@ use skidway_options::{Entry, Node, NodeKind, OptionValue, Place, Source, suggest
 use super::{Reader, Unsupported};
 use crate::document::{Definition, Topic};
 
-const TOP_LEVEL: [&str; 6] = ["env", "includes", "service", "parsers", "multiline_parsers", "pipeline"];
+const TOP_LEVEL: [&str; 7] = ["env", "includes", "service", "parsers", "multiline_parsers", "plugins", "pipeline"];
 const STAGES: [(&str, Topic); 3] = [("inputs", Topic::Input), ("filters", Topic::Filter), ("outputs", Topic::Output)];
 
 impl Reader<'_> {
@@ -43,7 +43,10 @@ impl Reader<'_> {
             // Settings for other programs.
             "extensions" => {}
             "customs" => self.refuse_any(&place, value, Unsupported::Customs),
-            "plugins" => self.refuse_any(&place, value, Unsupported::ExternalPlugins),
+            "plugins" => {
+                let path = |value: Node| Entry { key: "path".into(), place: value.place.clone(), value };
+                self.document.add(Topic::Libraries, place, list(value).into_iter().map(path).collect());
+            }
             "stream_processor" => self.refuse_any(&place, value, Unsupported::StreamProcessor),
             "upstream_servers" => self.add_yaml_sections(Topic::Upstream, value, &key),
             "inputs" | "filters" | "outputs" => {

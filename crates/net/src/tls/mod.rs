@@ -101,7 +101,8 @@ impl ClientTls {
         Ok((config, offer))
     }
 
-    pub(crate) async fn connect(&self, host: &str, stream: Stream) -> Result<Stream> {
+    /// Shakes hands on a connection that is already open.
+    pub async fn connect(&self, host: &str, stream: Stream) -> Result<Stream> {
         let (config, offer) = self.load()?;
         let name = self.server_name.as_deref().unwrap_or(host);
         let name = ServerName::try_from(name.to_owned()).with_context(|| format!("`{name}` is no host name"))?;

@@ -25,6 +25,7 @@ Commands:
 
 Options:
   -c, --config FILE      The config whose state is meant
+  -e, --plugin FILE      A Go plugin that the config needs
       --state FOLDER     The state folder itself; only replay needs a config as well
   -w, --workdir FOLDER   Change to this folder first
       --format FORMAT    `text` (the default on a terminal) or `json`, an object on each line
@@ -58,6 +59,7 @@ const ACTIONS: [(&str, &str, Action); 5] = [
 pub struct Arguments {
     pub action: Action,
     pub config: Option<PathBuf>,
+    pub libraries: Vec<PathBuf>,
     pub workdir: Option<PathBuf>,
     pub state: Option<PathBuf>,
     pub selection: Selection,
@@ -95,13 +97,22 @@ impl Arguments {
         }
         let mut parser = Parser::from_args(arguments);
         let (action, selection) = (read_action(&mut parser)?, Selection::default());
-        let mut this =
-            Arguments { action, config: None, workdir: None, state: None, selection, to: None, format: None };
+        let mut this = Arguments {
+            action,
+            config: None,
+            libraries: Vec::new(),
+            workdir: None,
+            state: None,
+            selection,
+            to: None,
+            format: None,
+        };
         let (has_filters, mut takes_all) = (action != Action::Inspect, false);
         while let Some(argument) = parser.next()? {
             let selection = &mut this.selection;
             match argument {
                 Arg::Short('c') | Arg::Long("config") => this.config = Some(parser.value()?.into()),
+                Arg::Short('e') | Arg::Long("plugin") => this.libraries.push(parser.value()?.into()),
                 Arg::Short('w') | Arg::Long("workdir") => this.workdir = Some(parser.value()?.into()),
                 Arg::Long("state") => this.state = Some(parser.value()?.into()),
                 Arg::Long("format") if action != Action::Replay => {

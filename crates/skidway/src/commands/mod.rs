@@ -16,8 +16,8 @@ use skidway_engine::Pipeline;
 use self::arguments::{Action, Arguments, USAGE};
 use self::printer::Printer;
 
-/// Builds the pipeline of a config in either dialect, and starts nothing.
-pub type Loader = fn(&Path) -> Result<Pipeline, String>;
+/// Builds the pipeline of a config in either dialect, with these libraries, and starts nothing.
+pub type Loader = fn(&Path, &[PathBuf]) -> Result<Pipeline, String>;
 
 /// `None` if the arguments name no command.
 pub fn run(arguments: Vec<OsString>, load: Loader) -> Option<Result<ExitCode, String>> {
@@ -34,12 +34,12 @@ pub fn run(arguments: Vec<OsString>, load: Loader) -> Option<Result<ExitCode, St
 }
 
 fn execute(arguments: Arguments, load: Loader) -> Result<ExitCode> {
-    let Arguments { action, config, workdir, state, selection, to, format } = arguments;
+    let Arguments { action, config, libraries, workdir, state, selection, to, format } = arguments;
     if let Some(folder) = workdir {
         std::env::set_current_dir(&folder).with_context(|| format!("can't change to {}", folder.display()))?;
     }
     let config = config.filter(|_| state.is_none() || action == Action::Replay);
-    let pipeline = config.map(|path| load(&path).map_err(|message| anyhow!(message))).transpose()?;
+    let pipeline = config.map(|path| load(&path, &libraries).map_err(|message| anyhow!(message))).transpose()?;
     let state = find_state(state, pipeline.as_ref())?;
     let mut printer = Printer::new(format);
     match action {

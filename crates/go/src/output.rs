@@ -1,0 +1,126 @@
+//! A library's output.
+
+use std::path::Path;
+use std::sync::{Arc, OnceLock};
+
+use parking_lot::Mutex;
+use skidway_formats::events::{Shape, write_all};
+use skidway_options::Reported;
+use skidway_plugin::{Build, Chunk, Context, Output, RecordFailure, Result, SendError, Stop, anyhow};
+
+use crate::abi::{FLB_OK, FLB_RETRY, Instance, Library, Role};
+use crate::settings::Settings;
+
+/// The SDK's decoder drops metadata, and its releases before 2023 crash or lose the time on the shape that has some.
+/// Go keeps the names of a library's functions even when it is stripped.
+pub(crate) fn shape_for(library: &Path) -> Shape {
+    let has_decoder = |code: Vec<u8>| memchr::memmem::find(&code, b"fluent-bit-go/output.GetRecord").is_some();
+    if std::fs::read(library).is_ok_and(has_decoder) { Shape::Plain } else { Shape::WithMetadata }
+}
+
+/// What the outputs of one library share, because the library may keep their state in globals.
+pub(crate) struct Family {
+    /// Held during a flush, if the plugin has no contexts. Fluent Bit makes those calls one at a time.
+    turn: Option<Mutex<()>>,
+    /// Who waits for `FLBPluginExit`, if the plugin can't end one instance alone.
+    exits: Option<Arc<Exits>>,
+}
+
+/// Ends instances once the last worker that may use them has closed.
+#[derive(Default)]
+struct Exits(Mutex<(usize, Vec<Instance>)>);
+
+impl Exits {
+    fn open(&self, new: Option<Instance>) {
+        let (workers, instances) = &mut *self.0.lock();
+        *workers += 1;
+        instances.extend(new);
+    }
+
+    fn close(&self) {
+        let (workers, instances) = &mut *self.0.lock();
+        *workers -= 1;
+        if *workers == 0 {
+            instances.drain(..).for_each(Instance::exit);
+        }
+    }
+}
+
+#[derive(Clone)]
+struct GoOutput {
+    library: &'static Library,
+    shape: Shape,
+    settings: Settings,
+    stop: Stop,
+    family: Arc<Family>,
+    exits: Arc<Exits>,
+    /// One for all workers.
+    instance: Arc<OnceLock<Instance>>,
+    chunk: Vec<u8>,
+}
+
+pub(crate) fn build(build: &mut Build<'_>) -> Result<Box<dyn Output>, Reported> {
+    let loaded = crate::find(build, Role::Output)?;
+    let library = &loaded.library;
+    if !library.takes_logs {
+        return Err(build.error_at("name", "this plugin takes only metrics or traces, and Skidway carries logs"));
+    }
+    if loaded.outputs.get().is_some_and(|family| family.turn.is_some()) {
+        let message = "this plugin has no FLBPluginFlushCtx, so it can't tell its outputs apart: it may send the \
+                       records of them all by the options of the last";
+        build.warn_at("name", message);
+    }
+    let family = loaded.outputs.get_or_init(|| {
+        let turn = (!library.has("FLBPluginFlushCtx")).then(Mutex::default);
+        let exits = (turn.is_some() || !library.has("FLBPluginExitCtx")).then(Arc::default);
+        Arc::new(Family { turn, exits })
+    });
+    Ok(Box::new(GoOutput {
+        library,
+        shape: loaded.shape,
+        settings: Settings::read(build, Role::Output)?,
+        stop: build.environment.stop.clone(),
+        family: family.clone(),
+        exits: family.exits.clone().unwrap_or_default(),
+        instance: Arc::default(),
+        chunk: Vec::new(),
+    }))
+}
+
+impl Output for GoOutput {
+    fn start(&mut self) -> Result<()> {
+        let mut new = None;
+        if self.instance.get().is_none() {
+            let instance = crate::start(self.library, self.settings.clone(), &self.stop)?;
+            new = Some(*self.instance.get_or_init(|| instance));
+        }
+        self.exits.open(new);
+        Ok(())
+    }
+
+    fn send(&mut self, chunk: &Chunk<'_>) -> Result<(), SendError> {
+        let instance = self.instance.get().context("the plugin has not started")?;
+        self.chunk.clear();
+        write_all(&mut self.chunk, chunk.group(), chunk.records(), self.shape);
+        let mut tag = [chunk.tag().as_bytes(), b"\0"].concat();
+        let _turn = self.family.turn.as_ref().map(Mutex::lock);
+        match instance.flush(&mut self.chunk, &mut tag) {
+            FLB_OK => Ok(()),
+            FLB_RETRY => Err(SendError::Retry(anyhow!("the plugin answered FLB_RETRY"))),
+            // The plugin may have stored some of them, so halving the chunk to find the culprit would repeat those.
+            _ => {
+                let reason = "the plugin answered FLB_ERROR";
+                let refusal = |index| RecordFailure { index, retry: false, reason: reason.into() };
+                Err(SendError::Partial((0..chunk.record_count()).map(refusal).collect()))
+            }
+        }
+    }
+
+    fn worker(&self) -> Option<Box<dyn Output>> {
+        self.family.turn.is_none().then(|| Box::new(self.clone()) as _)
+    }
+
+    fn close(&mut self) {
+        self.exits.close();
+    }
+}

@@ -1,0 +1,127 @@
+//! From an address to a session.
+
+use std::path::{Path, PathBuf};
+
+use skidway_net::{Address, ClientTls, Connector, NetSpec, Stream};
+use skidway_plugin::{Context, Error, Log, Result, anyhow, bail};
+use tokio::io::{AsyncReadExt, AsyncWriteExt};
+use tokio_postgres::config::SslMode;
+use tokio_postgres::{Client, Config, NoTls};
+
+use crate::password_file;
+
+/// Its length, then the code that asks for TLS.
+const TLS_REQUEST: [u8; 8] = (8 << 32 | 80_877_103u64).to_be_bytes();
+
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(crate) enum Encryption {
+    Never,
+    /// After a login without it has failed.
+    IfNeeded,
+    /// And a login that fails with it is tried without.
+    IfOffered,
+    Always,
+}
+
+#[derive(Clone)]
+pub(crate) struct Server {
+    pub hosts: Vec<String>,
+    pub port: u16,
+    pub database: String,
+    pub user: String,
+    pub password: Option<String>,
+    pub password_file: Option<PathBuf>,
+    pub session_options: String,
+    pub application: String,
+    pub encryption: Encryption,
+    pub tls: ClientTls,
+    pub net: NetSpec,
+    pub log: Log,
+}
+
+impl Server {
+    /// The client works while the current runtime runs.
+    pub async fn connect(&self) -> Result<Client> {
+        let mut failure = anyhow!("there is no host");
+        for host in &self.hosts {
+            let limit = self.net.connect_timeout;
+            match tokio::time::timeout(limit, self.connect_to(host)).await {
+                Ok(Ok(client)) => return Ok(client),
+                Ok(Err(error)) => failure = error,
+                Err(_) => failure = anyhow!("no login at {host} within {limit:?} (net.connect_timeout)"),
+            }
+        }
+        Err(failure)
+    }
+
+    async fn connect_to(&self, host: &str) -> Result<Client> {
+        let (address, encryption) = if host.starts_with('/') {
+            (Address::Unix(Path::new(host).join(format!(".s.PGSQL.{}", self.port))), Encryption::Never)
+        } else {
+            (Address::Tcp { host: host.into(), port: self.port }, self.encryption)
+        };
+        let connector = Connector { address, tls: None, net: self.net.clone(), proxy: None };
+        let mut stream = connector.connect().await?;
+        let uses_tls =
+            matches!(encryption, Encryption::IfOffered | Encryption::Always) && offers_tls(&mut stream).await?;
+        if !uses_tls && encryption == Encryption::Always {
+            bail!("{host} offers no TLS, which is required");
+        }
+        let failure = match self.log_in(host, stream, uses_tls).await {
+            Err(error) if encryption == Encryption::IfNeeded || encryption == Encryption::IfOffered && uses_tls => {
+                error
+            }
+            result => return result,
+        };
+        let mut stream = connector.connect().await?;
+        if !uses_tls && !offers_tls(&mut stream).await? {
+            return Err(failure);
+        }
+        self.log_in(host, stream, !uses_tls).await.map_err(|_| failure)
+    }
+
+    async fn log_in(&self, host: &str, stream: Stream, uses_tls: bool) -> Result<Client> {
+        let stream = if uses_tls { self.tls.connect(host, stream).await? } else { stream };
+        let session = self.config(host).connect_raw(stream, NoTls).await;
+        let (client, connection) = session.map_err(explain).with_context(|| format!("can't log in at {host}"))?;
+        tokio::spawn(connection);
+        Ok(client)
+    }
+
+    /// The password file is read each time, so a new password needs no restart.
+    fn config(&self, host: &str) -> Config {
+        let mut config = Config::new();
+        config.ssl_mode(SslMode::Disable).user(&self.user).dbname(&self.database).application_name(&self.application);
+        if !self.session_options.is_empty() {
+            config.options(&self.session_options);
+        }
+        let from_file = || {
+            let look_up = |host: &str| {
+                let wanted = [host, &self.port.to_string(), &self.database, &self.user];
+                password_file::look_up(self.password_file.as_ref()?, wanted, &self.log)
+            };
+            look_up(host).or_else(|| host.starts_with('/').then(|| look_up("localhost"))?)
+        };
+        if let Some(password) = self.password.clone().or_else(from_file) {
+            config.password(password);
+        }
+        config
+    }
+}
+
+async fn offers_tls(stream: &mut Stream) -> Result<bool> {
+    stream.write_all(&TLS_REQUEST).await?;
+    match stream.read_u8().await.context("the server hung up")? {
+        b'S' => Ok(true),
+        b'N' => Ok(false),
+        _ => bail!("the server doesn't answer as PostgreSQL does"),
+    }
+}
+
+/// Leaves out the server's details, which may quote a whole row.
+pub(crate) fn explain(error: tokio_postgres::Error) -> Error {
+    match error.as_db_error() {
+        Some(refusal) => anyhow!("{} (SQLSTATE {})", refusal.message(), refusal.code().code()),
+        None => error.into(),
+    }
+}
