@@ -14,10 +14,12 @@ from pathlib import Path
 
 from checks import Shortfall
 from rig import Rig, Scenario
-from scenarios import dead_letters, disks, endings, files, receivers, state
+from scenarios import dead_letters, disks, endings, files, go_plugins, postgres, receivers, state
 
 SCENARIOS = [
-    scenario for module in (receivers, endings, disks, files, dead_letters, state) for scenario in module.SCENARIOS
+    scenario
+    for module in (receivers, endings, disks, files, dead_letters, state, go_plugins, postgres)
+    for scenario in module.SCENARIOS
 ]
 
 
