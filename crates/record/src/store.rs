@@ -85,6 +85,11 @@ impl Store {
         self.table.roll_back(checkpoint.fields, checkpoint.open);
     }
 
+    /// How many entries and items its maps and arrays have.
+    pub fn value_count(&self) -> usize {
+        self.table.fields.len()
+    }
+
     /// Its text alone, which is near the size of its records once they are encoded.
     pub fn text_size(&self) -> usize {
         self.bytes.len()

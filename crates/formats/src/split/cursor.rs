@@ -97,7 +97,7 @@ impl Cursor {
         let parsed = match self.parse(start..line_end.min(self.reach())) {
             Ok(parsed) => Some(parsed),
             Err(json::Error::Incomplete) => self.unfinished_value(start, line_end)?,
-            Err(json::Error::Invalid(_)) => None,
+            Err(json::Error::Invalid(_) | json::Error::TooManyValues) => None,
             Err(json::Error::TooDeep) => return self.text(start, Piece::TooDeep),
         };
         match parsed {

@@ -48,6 +48,9 @@ fn objects(mut rest: Text, mut store: Store) -> Result<(Store, Vec<Fields>), Str
             }
             other => maps.push(object(other)?),
         }
+        if store.value_count().max(maps.len()) > json::MAX_VALUES {
+            return Err(json::Error::TooManyValues.to_string());
+        }
         let is_gap = |byte: &&u8| b", \t\r\n\0".contains(byte);
         rest = rest.skip(size + store.text(rest)[size..].iter().take_while(is_gap).count());
         if rest.is_empty() {
@@ -78,4 +81,15 @@ fn form(body: &[u8]) -> Result<(Store, Vec<Fields>), String> {
         return Err("the form has no `name=value`; for JSON, set `Content-Type: application/json`".into());
     }
     Ok((store, vec![map]))
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_body_of_too_many_tiny_values_is_refused() {
+        let body = format!("[{}{{}}]", "{},".repeat(json::MAX_VALUES));
+        assert_eq!(Kind::Json.decode(body.into_bytes()).err(), Some(json::Error::TooManyValues.to_string()));
+    }
 }

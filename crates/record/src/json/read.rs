@@ -2,6 +2,9 @@ use super::scan::{self, WIDTH};
 use crate::store::Table;
 use crate::{Field, Fields, MAX_DEPTH, Store, Text, Value};
 
+/// How many values one text may hold. A value of two bytes takes some dozens once it is read.
+pub const MAX_VALUES: usize = 4 << 20;
+
 #[derive(Clone, Copy, Debug, PartialEq, Eq, thiserror::Error)]
 pub enum Error {
     #[error("the JSON ends too early")]
@@ -11,6 +14,8 @@ pub enum Error {
     Invalid(usize),
     #[error("the JSON is nested more than {MAX_DEPTH} levels deep")]
     TooDeep,
+    #[error("the JSON holds more than the limit of {MAX_VALUES} values")]
+    TooManyValues,
 }
 
 /// Parses `text`, which holds one value and nothing but blanks around it.
@@ -36,6 +41,7 @@ fn read(store: &mut Store, text: Text, whole: bool) -> Result<(Value, usize), Er
         padded: &store.bytes,
         bytes: &store.bytes[..end],
         at: start,
+        values: 0,
         table: &mut store.table,
         unescaped: &mut store.scratch,
     };
@@ -53,6 +59,7 @@ fn read(store: &mut Store, text: Text, whole: bool) -> Result<(Value, usize), Er
             store.table.roll_back(table_len, mark);
             Err(match fault {
                 Fault::Depth => Error::TooDeep,
+                Fault::Count => Error::TooManyValues,
                 Fault::Syntax if at >= end => Error::Incomplete,
                 Fault::Syntax => Error::Invalid(at - start),
             })
@@ -64,6 +71,7 @@ fn read(store: &mut Store, text: Text, whole: bool) -> Result<(Value, usize), Er
 enum Fault {
     Syntax,
     Depth,
+    Count,
 }
 
 struct Reader<'a> {
@@ -71,6 +79,7 @@ struct Reader<'a> {
     padded: &'a [u8],
     bytes: &'a [u8],
     at: usize,
+    values: usize,
     table: &'a mut Table,
     /// Strings that had escapes. They join the store right after `padded`.
     unescaped: &'a mut Vec<u8>,
@@ -145,6 +154,10 @@ impl Reader<'_> {
         }
         let mark = self.table.begin();
         loop {
+            self.values += 1;
+            if self.values > MAX_VALUES {
+                return Err(Fault::Count);
+            }
             let key = key(self)?;
             let value = self.value(depth)?;
             self.table.open.push(Field { key, value });

@@ -39,12 +39,17 @@ struct World {
     delivered: BTreeSet<i64>,
 }
 
+/// Its load, and the batches that it has yet to send, with their places.
+type BusyWorker = (LoadId, Vec<(usize, Arc<Batch>)>);
+
+/// The batches that a worker has yet to send, with their places in its load.
+type Unsent = Vec<(usize, Arc<Batch>)>;
+
 struct Process<'a> {
     world: &'a mut World,
     spool: Spool,
     queue: Queue,
-    /// For each busy worker, its load and the batches that it has yet to send, with their places.
-    workers: Vec<(LoadId, Vec<(usize, Arc<Batch>)>)>,
+    workers: Vec<BusyWorker>,
     /// A spill under way, and how it went once it is written.
     spill: Option<(Spill, Option<Option<Spilled>>)>,
     /// The records that this process must still hand to a worker.
