@@ -42,9 +42,6 @@ struct World {
 /// Its load, and the batches that it has yet to send, with their places.
 type BusyWorker = (LoadId, Vec<(usize, Arc<Batch>)>);
 
-/// The batches that a worker has yet to send, with their places in its load.
-type Unsent = Vec<(usize, Arc<Batch>)>;
-
 struct Process<'a> {
     world: &'a mut World,
     spool: Spool,
