@@ -7,6 +7,7 @@ mod abi;
 mod input;
 mod output;
 mod settings;
+mod turns;
 
 use std::path::Path;
 use std::sync::mpsc::channel;

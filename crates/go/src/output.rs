@@ -2,6 +2,7 @@
 
 use std::path::Path;
 use std::sync::{Arc, OnceLock};
+use std::time::Duration;
 
 use parking_lot::Mutex;
 use skidway_formats::events::{Shape, write_all};
@@ -10,6 +11,10 @@ use skidway_plugin::{Build, Chunk, Context, Output, RecordFailure, Result, SendE
 
 use crate::abi::{FLB_OK, FLB_RETRY, Instance, Library, Role};
 use crate::settings::Settings;
+use crate::turns::Turns;
+
+/// A flush that takes longer counts as blocked, and the plugin's other outputs go on beside it.
+const PATIENCE: Duration = Duration::from_secs(1);
 
 /// The SDK's decoder drops metadata, and its releases before 2023 crash or lose the time on the shape that has some.
 /// Go keeps the names of a library's functions even when it is stripped.
@@ -20,8 +25,8 @@ pub(crate) fn shape_for(library: &Path) -> Shape {
 
 /// What the outputs of one library share, because the library may keep their state in globals.
 pub(crate) struct Family {
-    /// Held during a flush, if the plugin has no contexts. Fluent Bit makes those calls one at a time.
-    turn: Option<Mutex<()>>,
+    has_contexts: bool,
+    turns: Turns,
     /// Who waits for `FLBPluginExit`, if the plugin can't end one instance alone.
     exits: Option<Arc<Exits>>,
 }
@@ -65,15 +70,15 @@ pub(crate) fn build(build: &mut Build<'_>) -> Result<Box<dyn Output>, Reported> 
     if !library.takes_logs {
         return Err(build.error_at("name", "this plugin takes only metrics or traces, and Skidway carries logs"));
     }
-    if loaded.outputs.get().is_some_and(|family| family.turn.is_some()) {
+    if loaded.outputs.get().is_some_and(|family| !family.has_contexts) {
         let message = "this plugin has no FLBPluginFlushCtx, so it can't tell its outputs apart: it may send the \
                        records of them all by the options of the last";
         build.warn_at("name", message);
     }
     let family = loaded.outputs.get_or_init(|| {
-        let turn = (!library.has("FLBPluginFlushCtx")).then(Mutex::default);
-        let exits = (turn.is_some() || !library.has("FLBPluginExitCtx")).then(Arc::default);
-        Arc::new(Family { turn, exits })
+        let has_contexts = library.has("FLBPluginFlushCtx");
+        let exits = (!has_contexts || !library.has("FLBPluginExitCtx")).then(Arc::default);
+        Arc::new(Family { has_contexts, turns: Turns::new(has_contexts.then_some(PATIENCE)), exits })
     });
     Ok(Box::new(GoOutput {
         library,
@@ -103,8 +108,9 @@ impl Output for GoOutput {
         self.chunk.clear();
         write_all(&mut self.chunk, chunk.group(), chunk.records(), self.shape);
         let mut tag = [chunk.tag().as_bytes(), b"\0"].concat();
-        let _turn = self.family.turn.as_ref().map(Mutex::lock);
-        match instance.flush(&mut self.chunk, &mut tag) {
+        let mut flush = || instance.flush(&mut self.chunk, &mut tag);
+        let has_workers = Arc::strong_count(&self.instance) > 1;
+        match if has_workers { flush() } else { self.family.turns.take(flush) } {
             FLB_OK => Ok(()),
             FLB_RETRY => Err(SendError::Retry(anyhow!("the plugin answered FLB_RETRY"))),
             // The plugin may have stored some of them, so halving the chunk to find the culprit would repeat those.
@@ -117,7 +123,7 @@ impl Output for GoOutput {
     }
 
     fn worker(&self) -> Option<Box<dyn Output>> {
-        self.family.turn.is_none().then(|| Box::new(self.clone()) as _)
+        self.family.has_contexts.then(|| Box::new(self.clone()) as _)
     }
 
     fn close(&mut self) {
