@@ -1,6 +1,8 @@
+use std::collections::BTreeMap;
 use std::fmt::Display;
 use std::fs::File;
 use std::io::Write;
+use std::panic::Location;
 use std::sync::{Arc, OnceLock};
 use std::time::{Duration, Instant};
 
@@ -32,7 +34,8 @@ pub struct Log(Arc<Shared>);
 struct Shared {
     name: String,
     level: Level,
-    flood: Mutex<Flood>,
+    /// By where in the code the messages come from, so that a frequent kind hides no other.
+    floods: Mutex<BTreeMap<(&'static Location<'static>, Level), Flood>>,
 }
 
 /// Counts the messages of the current period.
@@ -48,7 +51,7 @@ impl Log {
 
     /// `name` is such as `engine` or `input:tail:tail.0`.
     pub fn new(name: impl Into<String>, level: Level) -> Log {
-        Log(Arc::new(Shared { name: name.into(), level, flood: Mutex::new(Flood { since: Instant::now(), count: 0 }) }))
+        Log(Arc::new(Shared { name: name.into(), level, floods: Mutex::default() }))
     }
 
     /// Sends the messages of every log to this file from now on. Only the first call counts.
@@ -86,12 +89,14 @@ impl Log {
         self.write(Level::Debug, &message);
     }
 
-    /// For what may happen to every record: writes a few messages in each period, and counts the others.
+    /// For what may happen to every record: writes a few messages of each kind in a period, and counts the others.
+    #[track_caller]
     pub fn sparingly(&self, level: Level, message: impl Display) {
         if !self.enabled(level) {
             return;
         }
-        let mut flood = self.0.flood.lock();
+        let mut floods = self.0.floods.lock();
+        let flood = floods.entry((Location::caller(), level)).or_insert(Flood { since: Instant::now(), count: 0 });
         let mut left_out = 0;
         if flood.since.elapsed() > Log::FLOOD_PERIOD {
             left_out = flood.count.saturating_sub(Log::FLOOD_LIMIT);
@@ -99,7 +104,7 @@ impl Log {
         }
         flood.count += 1;
         if left_out > 0 {
-            self.write(level, &format_args!("{message} (after {left_out} messages that were left out)"));
+            self.write(level, &format_args!("{message} (and {left_out} more of this kind, left out)"));
         } else if flood.count <= Log::FLOOD_LIMIT {
             self.write(level, &message);
         }
