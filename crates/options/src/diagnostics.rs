@@ -58,11 +58,24 @@ impl Display for Diagnostic {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         let Diagnostic { is_error, place, message } = self;
         writeln!(f, "{place}: {}: {message}", if *is_error { "error" } else { "warning" })?;
-        match place.line.checked_sub(1).and_then(|index| place.source.text.lines().nth(index)) {
-            Some(line) => writeln!(f, "{:>5} | {}", place.line, excerpt(line)),
+        let above: Vec<_> = place.source.text.lines().take(place.line).collect();
+        match above.split_last().filter(|_| above.len() == place.line) {
+            Some((line, above)) if continues_secret(line, above) => writeln!(f, "{:>5} | ******", place.line),
+            Some((line, _)) => writeln!(f, "{:>5} | {}", place.line, excerpt(line)),
             None => Ok(()),
         }
     }
+}
+
+/// Whether the line holds the value of a secretive key on a line above, as YAML allows.
+fn continues_secret(line: &str, above: &[&str]) -> bool {
+    // A list may stand at the indentation of its key.
+    let depth = |line: &str| line.len() - line.trim_start_matches([' ', '\t', '-']).len();
+    let has_content = |line: &str| !line.trim().is_empty() && !line.trim_start().starts_with('#');
+    let own_depth = depth(line);
+    let parent = above.iter().rfind(|other| has_content(other) && depth(other) < own_depth);
+    let key = parent.and_then(|parent| parent.split_inclusive(':').next()).filter(|key| key.ends_with(':'));
+    key.is_some_and(|key| after_secretive_word(&key.to_ascii_lowercase()).is_some())
 }
 
 /// A line fit to show: of bounded length, and cut where a secret may start. It goes by the text and not by the option
@@ -145,6 +158,17 @@ mod tests {
         assert_eq!(excerpt("    HTTP_Paswd hunter2"), "    HTTP_Paswd ******");
         assert_eq!(excerpt("-o http://ana:hunter2@host/x"), "-o http://******@host/ ******");
         assert_eq!(excerpt("- {name: forward, shared_key: k, prot: 1}"), "- {name: forward, shared_key: ******");
+    }
+
+    #[test]
+    fn a_secret_below_its_key_is_not_shown() {
+        let text = "- header:\n  - X-Key:hunter2\n\n  - hunter2\n  http_passwd:\n    # old\n    hunter2\n  prot: 1\n";
+        let (source, mut diagnostics) = (Source::new("main.yaml", text), Diagnostics::default());
+        for line in [2, 4, 7, 8] {
+            diagnostics.error(&Place::new(&source, line), "bad");
+        }
+        let shown = diagnostics.to_string();
+        assert!(!shown.contains("hunter2") && shown.ends_with("8 |   prot: 1\n"), "{shown}");
     }
 
     #[test]
