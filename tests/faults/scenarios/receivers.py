@@ -124,6 +124,15 @@ def wrong_host_name(rig: Rig) -> str:
     return _impostor(rig, "DNS:other.invalid", is_trusted=True)
 
 
+def tls_on_one_side(rig: Rig) -> str:
+    """An output with TLS meets a listener without. The log names the cause in plain words."""
+    rig.configure([rig.http()], [{"name": "http", "match": "*", "host": "127.0.0.1", "port": rig.port, "tls": "on"}])
+    rig.start()
+    send(rig.port, 0, 1)
+    rig.wait_for_message("doesn't speak TLS")
+    return "the cause is named"
+
+
 SCENARIOS: list[Scenario] = [
     one_output_dead,
     receiver_outage,
@@ -133,4 +142,5 @@ SCENARIOS: list[Scenario] = [
     body_inflates_past_limit,
     wrong_certificate,
     wrong_host_name,
+    tls_on_one_side,
 ]

@@ -1,5 +1,6 @@
 //! Fluent Bit's options for outgoing connections.
 
+use std::net::Ipv6Addr;
 use std::time::Duration;
 
 use skidway_options::{Reported, options};
@@ -110,6 +111,10 @@ impl Connector {
         let (DestinationOptions { host, port }, tls, net) = (destination?, tls?, net?);
         if host.is_empty() || host.contains(|c: char| c.is_whitespace() || c.is_control() || "/@".contains(c)) {
             return Err(build.error_at("host", "`host` takes a name or an IP address alone, with no scheme or path"));
+        }
+        let without_zone = without_brackets(&host).split('%').next().unwrap_or_default();
+        if host.contains(':') && without_zone.parse::<Ipv6Addr>().is_err() {
+            return Err(build.error_at("host", "`host` takes a name or an IP address alone; the port goes in `port`"));
         }
         let port = port.filter(|port| *port != 0).unwrap_or(default_port);
         let proxy = if net.proxy_env_ignore { Ok(None) } else { Proxy::from_environment(tls.lower_for_proxy(build)) };

@@ -167,7 +167,7 @@ impl Server {
             };
             let handshake =
                 handshake.ok().with_context(|| format!("no TLS handshake in {limit:?} (net.accept_timeout)"));
-            stream = Box::new(handshake?.context("the TLS handshake failed")?);
+            stream = Box::new(handshake?.map_err(crate::tls::explain).context("the TLS handshake failed")?);
         }
         Ok(Connection { stream: Watched::writes(stream, WRITE_TIMEOUT), peer, server: self.clone() })
     }

@@ -114,7 +114,17 @@ impl ClientTls {
             }
             io::Result::Ok(stream)
         };
-        Ok(Box::new(handshake.await.context("the TLS handshake failed")?))
+        Ok(Box::new(handshake.await.map_err(explain).context("the TLS handshake failed")?))
+    }
+}
+
+/// Puts in plain words the failure of a handshake with a peer that has no TLS.
+pub(crate) fn explain(error: io::Error) -> io::Error {
+    match error.get_ref().and_then(|cause| cause.downcast_ref()) {
+        Some(rustls::Error::InvalidMessage(rustls::InvalidMessage::InvalidContentType)) => {
+            io::Error::other("the other side doesn't speak TLS; check the port, and `tls` on both sides")
+        }
+        _ => error,
     }
 }
 
