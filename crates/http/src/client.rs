@@ -112,9 +112,12 @@ impl Client {
         let net = &self.connector.net;
         let kept = self.kept.take().filter(|link| !link.reuse.has_expired(net)).and_then(Link::if_open);
         let mut link = kept.map_or_else(|| Link::open(&self.connector), Ok)?;
-        let response = link.exchange(request, written, &self.spec);
+        let response = link.exchange(request, &written, &self.spec);
         let response = response.with_context(|| format!("no answer from {}", self.address()))?;
-        if response.is_whole && response.status.is_success() && link.reuse.count(net) {
+        // Many requests follow a refusal, to find the records at fault. After other failures, a new connection may
+        // reach a healthier server.
+        let is_sound = matches!(judge(response.status, String::new), Ok(()) | Err(SendError::Refused(_)));
+        if is_sound && response.is_whole && written.is_closed() && link.reuse.count(net) {
             self.kept = Some(link);
         }
         Ok(response)
@@ -180,7 +183,7 @@ impl Link {
     fn exchange(
         &mut self,
         request: hyper::Request<Full<Bytes>>,
-        written: watch::Sender<()>,
+        written: &watch::Sender<()>,
         spec: &ClientSpec,
     ) -> Result<Response> {
         let answer = async {

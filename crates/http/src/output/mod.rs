@@ -195,7 +195,9 @@ impl Http {
             return summary;
         }
         let hidden = sent.values().filter(|value| value.is_sensitive()).filter_map(|value| value.to_str().ok());
-        let words = hidden.chain(self.spec.target.query()).flat_map(|text| text.split([' ', '&', '=']));
+        // Whole values come first, as with its name a short token is long enough to be told from ordinary words.
+        let values = hidden.chain(self.spec.target.query().into_iter().flat_map(|query| query.split('&')));
+        let words = values.flat_map(|value| std::iter::once(value).chain(value.split([' ', '&', '='])));
         let words = words.chain(self.spec.target.path().split('/').filter(|step| step.len() >= SHORTEST_PATH_TOKEN));
         let password = self.spec.password.as_ref().map(Secret::expose).filter(|password| !password.is_empty());
         let secrets = words.filter(|word| word.len() >= SHORTEST_TOKEN).chain(password);

@@ -80,6 +80,16 @@ fn a_connection_is_kept_until_it_is_closed_or_used_up() {
 }
 
 #[test]
+fn a_connection_outlasts_a_refusal_and_no_other_failure() {
+    let (port, requests) = receiver(&["400", "422 why", "503", "413", "400 close", "200"]);
+    let mut output = output(port, "");
+    for connection in ["0", "0", "0", "1", "2", "3"] {
+        send(&mut *output, &["{}"]);
+        assert!(requests.recv().unwrap().starts_with(connection));
+    }
+}
+
+#[test]
 fn a_refusal_is_heard_when_it_cuts_the_request_off() {
     let (port, _) = receiver(&["413 early"; 5]);
     let record = format!(r#"{{"log":"{}"}}"#, "x".repeat(6 << 20));
@@ -102,6 +112,20 @@ fn echoed_secrets_are_struck_from_errors() {
     let (port, _) = receiver(&["401 not pw, abcdefgh123 or key-in-the-query"]);
     let options = "http_user me\nhttp_passwd pw\nheader X-Key Token abcdefgh123\nuri /?key=key-in-the-query";
     assert!(send(&mut *output(port, options), &["{}"]).ends_with("not ******, ****** or ******"));
+}
+
+#[test]
+fn a_short_token_is_struck_where_it_is_echoed_with_its_name() {
+    let (port, _) = receiver(&["401 /?v=1&token=hunter2 with Bearer hunter3"]);
+    let result = send(&mut *output(port, "header Authorization Bearer hunter3\nuri /?v=1&token=hunter2"), &["{}"]);
+    assert!(result.ends_with("/?v=1&****** with ******"), "{result}");
+}
+
+#[test]
+fn a_port_in_the_host_is_an_error_and_an_ipv6_address_is_none() {
+    for (host, is_good) in [("logs:8080", false), ("[::1]:80", false), ("[::1]", true), ("fe80::1%eth0", true)] {
+        assert_eq!(build(&PLUGIN, &format!("host {host}")).is_ok(), is_good, "{host}");
+    }
 }
 
 #[test]
