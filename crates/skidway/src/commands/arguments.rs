@@ -147,5 +147,13 @@ fn read_action(parser: &mut Parser) -> Result<Action, Error> {
 
 /// The time so long ago.
 fn read_age(parser: &mut Parser) -> Result<i64, Error> {
-    Ok(Time::now().seconds() - parser.value()?.parse_with(Duration::parse)?.as_secs() as i64)
+    Ok(Time::now().seconds() - parser.value()?.parse_with(parse_age)?.as_secs() as i64)
+}
+
+/// A bare 30 that was meant as days would purge nearly everything.
+fn parse_age(text: &str) -> Result<Duration, String> {
+    if text.trim().parse::<f64>().is_ok() {
+        return Err("an age needs its unit, as in 90s, 30m, 12h or 7d".into());
+    }
+    Duration::parse(text)
 }
