@@ -1,6 +1,7 @@
 """Records that are set aside, and the commands that bring them back."""
 
 import os
+import threading
 
 from checks import numbered, require, wait_until
 from peers import Receiver, Section, send
@@ -38,6 +39,39 @@ def record_refused(rig: Rig) -> str:
     _replay(rig)
     healthy.require_all(1000)
     return picky.require_all(1000)
+
+
+def everything_refused(rig: Rig) -> str:
+    """The receiver answers 400 to all. The log says why before the search for the records at fault has ended."""
+    receiver, may_go_on = Receiver().listen(), threading.Event()
+    rig.cleanup.callback(may_go_on.set)
+
+    def refuse(_: bytes) -> int:
+        if receiver.requests > 100:
+            may_go_on.wait()
+        return 400
+
+    receiver.answer = refuse
+    rig.configure([rig.http()], [receiver.output()])
+    rig.start()
+    send(rig.port, 0, 100)
+    rig.wait_for_message("answered 400")
+    may_go_on.set()
+    wait_until(lambda: bool(rig.state("dead-letters/*")) and len(_set_aside(rig)) == 100, "not all were set aside")
+    require("needs its unit" in rig.command("dead-letters", "purge", "--older-than", "0").stderr, "a bare age purged")
+    return f"100 set aside in {receiver.requests} requests"
+
+
+def refusal_among_chatter(rig: Rig) -> str:
+    """A flood of one kind of message hides no other kind."""
+    receiver = _picky()
+    rig.configure([rig.http()], [receiver.output()], {"log_level": "debug"})
+    rig.start()
+    for number in range(8):
+        send(rig.port, number, number + 1)
+        receiver.wait_for(min(number + 1, 7))
+    rig.wait_for_message("set aside 1 record")
+    return receiver.require_all(7)
 
 
 def filter_fails(rig: Rig) -> str:
@@ -125,6 +159,8 @@ def output_removed(rig: Rig) -> str:
 SCENARIOS: list[Scenario] = [
     dead_letters_full,
     record_refused,
+    everything_refused,
+    refusal_among_chatter,
     filter_fails,
     retry_limit_runs_out,
     output_edited,

@@ -10,6 +10,8 @@ use super::outlet::{Outlet, Phase};
 use crate::RetryLimit;
 
 const MIN_REQUEST_SIZE: usize = 4 << 10;
+/// More refusals than it takes to find one bad record in the largest chunk.
+const MANY_REFUSALS: usize = 32;
 const FIRST_DELAY: Duration = Duration::from_millis(250);
 const MAX_DELAY: Duration = Duration::from_secs(10);
 
@@ -34,6 +36,8 @@ struct Task {
     record_size: usize,
     /// They hold, as rejected, the records that were given up.
     refused: Excerpts,
+    /// How many requests were refused.
+    refusals: usize,
 }
 
 /// Copies of some records of a chunk, in batches with their tags and groups.
@@ -62,7 +66,8 @@ impl<'a> Sender<'a> {
     pub fn deliver(&mut self, batches: &[Arc<Batch>]) -> Result<Vec<Batch>, Halt> {
         let mut rest = Chunk::new(batches);
         let text_size: usize = batches.iter().map(|batch| batch.store.text_size()).sum();
-        let mut task = Task { record_size: text_size / rest.record_count() + 1, refused: Excerpts::default() };
+        let record_size = text_size / rest.record_count() + 1;
+        let mut task = Task { record_size, refused: Excerpts::default(), refusals: 0 };
         while rest.record_count() > 0 {
             // Requests of equal size, so that none is a small remainder.
             let requests = (rest.record_count() * task.record_size).div_ceil(self.request_size);
@@ -133,6 +138,12 @@ impl<'a> Sender<'a> {
     /// Narrows a refusal down to the records at fault.
     fn halve(&mut self, chunk: Chunk<'_>, reason: &str, task: &mut Task) -> Result<(), Halt> {
         self.note_answer();
+        task.refusals += 1;
+        // Nothing is set aside, or logged, before the search ends, which takes minutes if every record is refused.
+        if task.refusals >= MANY_REFUSALS && task.refusals.is_power_of_two() {
+            let message = format_args!("{} refusals so far in search of the records at fault: {reason}", task.refusals);
+            self.outlet.log.sparingly(Level::Warn, message);
+        }
         if chunk.record_count() == 1 {
             chunk.batch_records().for_each(|(batch, record)| task.refuse(batch, record, reason));
             return Ok(());
