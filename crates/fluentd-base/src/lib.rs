@@ -26,6 +26,7 @@ mod context;
 mod extract;
 pub mod flat;
 mod inject;
+pub mod leftovers;
 mod placeholders;
 mod plugins;
 mod record_key;

@@ -1,7 +1,6 @@
 //! The inputs and outputs of Fluentd configs, other than `tail`.
 
 mod input;
-mod leftovers;
 mod output;
 mod printed;
 mod time;

@@ -1,12 +1,12 @@
 //! The text that an output makes of records.
 
+use skidway_fluentd_base::leftovers::{self, Content, formatted};
 use skidway_fluentd_base::{Buffer, Formatter, flat, formatter, formatter_from, text_of, with_defaults};
 use skidway_formats::events::{self, Shape};
 use skidway_options::{Reported, Section};
 use skidway_plugin::Build;
 
 use super::{Entry, Failures};
-use crate::leftovers::{self, Content, formatted};
 use crate::{chomp, written_or};
 
 pub struct Format {

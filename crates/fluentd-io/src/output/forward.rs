@@ -2,6 +2,7 @@
 
 use std::path::PathBuf;
 
+use skidway_fluentd_base::leftovers::{self, Content};
 use skidway_fluentd_base::{Array, BUFFER, Bool, Buffer, Destination, Nested, OutputPlugin, Seconds};
 use skidway_formats::events::Shape;
 use skidway_forward::handshake::{Credentials, User};
@@ -11,7 +12,6 @@ use skidway_net::{Address, ClientTls, Connector, NetSpec, Protocol, TlsVersion, 
 use skidway_options::{Options, Reported, Secret, choice, options};
 use skidway_plugin::Build;
 
-use crate::leftovers::{self, Content};
 use crate::tls::{self, Version};
 
 pub const PLUGIN: OutputPlugin = OutputPlugin {

@@ -7,6 +7,7 @@ mod input;
 mod load;
 mod output;
 
+use skidway_fluentd_base::leftovers::{self, Content};
 use skidway_fluentd_base::{Buffer, ChunkKeys, Destination, Fallback, Formatter, Parser, Unbuilt, context};
 use skidway_plugin::{Build, Filter, Input};
 
@@ -36,12 +37,15 @@ impl Fallback for RubyPlugins {
     fn output(&self, name: &str, build: &mut Build<'_>) -> Result<Box<Destination>, Unbuilt> {
         let background = Background::new(build);
         let load::Loaded { worker, role, buffer_defaults } = load("output", name, build, Some(background.divert()))?;
-        let buffer = match role.as_str() {
+        let content = match role.as_str() {
             "consumer" => return Ok(Destination::consumer(Box::new(RubyFilter { worker, background }))),
-            "buffered" => Buffer::read(build, &buffer_defaults)?,
-            _ => Buffer::read(build, "flush_mode immediate")?,
+            "buffered" => Some(Content::Events),
+            "formatting" => Some(Content::Bytes),
+            _ => None,
         };
-        let keys = if role == "buffered" { buffer.keys.clone() } else { ChunkKeys::default() };
+        let buffer = Buffer::read(build, if content.is_some() { &buffer_defaults } else { "flush_mode immediate" })?;
+        let keys = if content.is_some() { buffer.keys.clone() } else { ChunkKeys::default() };
+        leftovers::register(build, &buffer, content.unwrap_or(Content::Events));
         Ok(Destination::output(Box::new(RubyOutput { worker, background, keys }), buffer, None))
     }
 

@@ -2,8 +2,10 @@
 
 use std::sync::mpsc::channel;
 
+use skidway_fluentd_base::leftovers::formatted;
 use skidway_fluentd_base::{ChunkKeys, Part as ChunkPart};
 use skidway_plugin::{Ack, Chunk, Outcome, Output, RecordFailure, Result, SendError, anyhow};
+use skidway_record::{Batch, Record};
 
 use super::emission::{Background, gather};
 use super::{shutdown_request, start_request};
@@ -79,9 +81,12 @@ impl RubyOutput {
         let fields = Part::List(self.keys.fields.iter().map(|(name, _)| Part::text(name)).collect());
         let keys =
             vec![Part::optional(part.key.tag.as_deref()), part.key.timekey.map_or(Part::Null, Part::Int), fields];
-        let runs = part.records.chunk_by(|a, b| a.1.tag == b.1.tag).map(|run| {
+        // The text of a chunk that Fluentd left is a run of its own.
+        let is_whole = |(_, batch, record): &(usize, &Batch, &Record)| formatted(&batch.store, record).is_none();
+        let runs = part.records.chunk_by(|a, b| a.1.tag == b.1.tag && is_whole(a) && is_whole(b)).map(|run| {
+            let text = formatted(&run[0].1.store, run[0].2).map_or(Part::Null, Part::Text);
             let events = Part::events(run.iter().map(|(_, batch, record)| (&batch.store, *record)));
-            Part::List(vec![Part::text(&*run[0].1.tag), events])
+            Part::List(vec![Part::text(&*run[0].1.tag), events, text])
         });
         wire::request("deliver", [Part::List(keys), Part::List(runs.collect())])
     }

@@ -3,8 +3,10 @@
 module Skidway
   # Serves an output.
   class OutputRole < Role
+    FORMATTED = 'Fluentd left this record as formatted text, which an output without `format` cannot take'
+
     def traits
-      return ['buffered', buffer_defaults] if buffered?
+      return [formats? ? 'formatting' : 'buffered', buffer_defaults] if buffered?
 
       [emits? ? 'consumer' : 'plain']
     end
@@ -20,9 +22,12 @@ module Skidway
       [failures.to_a, []]
     end
 
-    # `runs` are pairs of tag and events. The reply has the records that failed, and what to do with the whole.
+    # A run is a tag, its events, and their text if Fluentd has formatted them already. The reply has the records that
+    # failed, and what to do with the whole.
     def deliver(keys, runs)
       @failures = {}
+      return [[], 'refused', FORMATTED] if runs.any?(&:last) && !formats?
+
       Router.on_behalf_of_request { buffered? ? write(make_chunk(keys, runs)) : process_all(runs) }
       $stdout.flush
       [@failures.to_a]
@@ -35,6 +40,10 @@ module Skidway
     def buffered?
       @buffered = choose_buffering if @buffered.nil?
       @buffered
+    end
+
+    def formats?
+      buffered? && @plugin.implement?(:custom_format)
     end
 
     def choose_buffering
@@ -92,7 +101,7 @@ module Skidway
 
     def make_chunk(keys, runs)
       metadata = metadata(*keys, runs.dig(0, 1, 2))
-      chunk = @plugin.implement?(:custom_format) ? formatted_chunk(metadata, runs) : event_chunk(metadata, runs)
+      chunk = formats? ? formatted_chunk(metadata, runs) : event_chunk(metadata, runs)
       key = @plugin.respond_to?(:chunk_key) ? @plugin.chunk_key(metadata) : metadata.tag
       chunk.tap { chunk.define_singleton_method(:key) { key } }
     end
@@ -104,13 +113,15 @@ module Skidway
     end
 
     def event_chunk(metadata, runs)
-      events = GuardedStream.new(runs.flat_map(&:last), @failures) { |error| Blame.hopeless?(error) }
+      events = GuardedStream.new(runs.flat_map { |run| run[1] }, @failures) { |error| Blame.hopeless?(error) }
       Fluent::Plugin::Buffer::Chunk.new(metadata, events.size, events: events)
     end
 
     def formatted_chunk(metadata, runs)
       texts = []
-      streams(runs).each { |tag, events| events.each { |time, record| texts << format_one(tag, time, record)&.b } }
+      streams(runs).zip(runs) do |(tag, events), (_, _, text)|
+        events.each { |time, record| texts << (text || format_one(tag, time, record))&.b }
+      end
       Fluent::Plugin::Buffer::Chunk.new(metadata, texts.compact.size, text: texts.join.b)
     end
 

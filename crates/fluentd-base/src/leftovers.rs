@@ -8,12 +8,13 @@ use std::io::{self, ErrorKind};
 use std::path::{Path, PathBuf};
 
 use percent_encoding::percent_decode_str;
-use skidway_fluentd_base::{Buffer, ChunkKeys, context, set_key};
 use skidway_formats::events;
 use skidway_net::compression::Compression;
 use skidway_plugin::{Build, ChunkFiles, Context, Leftovers, Result, ensure};
 use skidway_record::{Batch, Field, Fields, Record, Store, Text, Time, Value, msgpack};
 use skidway_select::Step;
+
+use crate::{Buffer, ChunkKeys, context, set_key};
 
 const FORMATTED: &str = "formatted_by_fluentd";
 /// Twice the largest chunk that Fluentd makes by default.
@@ -39,6 +40,7 @@ pub fn formatted<'a>(store: &'a Store, record: &Record) -> Option<&'a [u8]> {
     }
 }
 
+/// Has the chunks in this buffer delivered to the output that is being built.
 pub fn register(build: &mut Build<'_>, buffer: &Buffer, content: Content) {
     let context = context(build);
     let own_folder = context.system.root_dir.as_ref().zip(context.id.as_ref());
@@ -167,7 +169,8 @@ impl Chunks {
 }
 
 fn text_of(store: &Store, value: Value) -> Option<String> {
-    skidway_forward::frame::as_text(value).map(|text| String::from_utf8_lossy(store.text(text)).into_owned())
+    let (Value::Str(text) | Value::Bin(text)) = value else { return None };
+    Some(String::from_utf8_lossy(store.text(text)).into_owned())
 }
 
 fn read_meta(chunk: &Path, store: &mut Store) -> Result<Fields> {
