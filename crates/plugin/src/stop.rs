@@ -18,6 +18,7 @@ struct Shared {
 #[derive(Default)]
 struct State {
     status: u8,
+    deadline: Option<Instant>,
     wakers: Vec<Box<dyn FnOnce() + Send>>,
     last_works: Vec<Box<dyn FnOnce() + Send>>,
 }
@@ -60,6 +61,16 @@ impl Stop {
     /// Has `work` done at the end of the run, when the outputs are idle but still open. It may emit, and must end soon.
     pub fn before_closing(&self, work: impl FnOnce() + Send + 'static) {
         self.0.state.lock().last_works.push(Box::new(work));
+    }
+
+    /// When the grace period runs out, once one has begun.
+    pub fn deadline(&self) -> Option<Instant> {
+        self.0.state.lock().deadline
+    }
+
+    /// For the engine.
+    pub fn set_deadline(&self, deadline: Option<Instant>) {
+        self.0.state.lock().deadline = deadline;
     }
 
     /// For the engine.

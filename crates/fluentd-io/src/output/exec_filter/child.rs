@@ -1,10 +1,10 @@
 //! One process of `exec_filter`.
 
-use std::io::{self, ErrorKind, Read, Write};
-use std::process::{self, ChildStdin, ChildStdout, Stdio};
+use std::io::{ErrorKind, Read, Write};
+use std::process::{self, ChildStdin, ChildStdout, ExitStatus, Stdio};
 use std::sync::mpsc::{Receiver, channel};
 use std::thread;
-use std::time::Duration;
+use std::time::{Duration, Instant};
 
 use rustix::event::{PollFd, PollFlags, Timespec, poll};
 use rustix::io::{ioctl_fionread, retry_on_intr};
@@ -53,14 +53,20 @@ impl Child {
         }
         Ok(())
     }
+}
 
-    /// Ends its input, and waits for what it has yet to print.
-    pub fn finish(mut self) -> io::Result<process::ExitStatus> {
-        drop(self.input);
-        let status = wait(&mut self.process, LAST_WORDS);
-        let _ = self.read.recv_timeout(LAST_WORDS);
-        status
+/// Ends the input of all at once, and waits for what they have yet to print. That takes only a share of the time up to
+/// `deadline`, as other commands may need some too, and what they print must yet be delivered.
+pub fn finish(children: impl Iterator<Item = Child>, deadline: Option<Instant>) -> Vec<ExitStatus> {
+    let (mut processes, readers): (Vec<_>, Vec<_>) = children.map(|child| (child.process, child.read)).unzip();
+    let start = Instant::now();
+    let patience = deadline.map_or(LAST_WORDS, |deadline| LAST_WORDS.min((deadline - start) / 2));
+    let ended = processes.iter_mut().map(|process| wait(process, patience.saturating_sub(start.elapsed())));
+    let statuses = ended.flatten().collect();
+    for reader in readers {
+        let _ = reader.recv_timeout((patience * 3 / 2).saturating_sub(start.elapsed()));
     }
+    statuses
 }
 
 fn read_all(mut output: ChildStdout, mut sink: impl Sink) {

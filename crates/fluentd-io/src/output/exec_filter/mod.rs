@@ -181,7 +181,8 @@ impl ExecFilter {
             let Some(child) = &mut self.places[self.turn].child else { continue };
             if let Err(error) = child.feed(&text) {
                 failure = error;
-                self.finish(self.turn);
+                let ended = self.places[self.turn].child.take();
+                self.finish(ended);
                 continue;
             }
             // The other outputs close as soon as this one is idle, so the answers must be in before that.
@@ -194,11 +195,12 @@ impl ExecFilter {
     }
 
     fn close(&mut self) {
-        for index in 0..self.places.len() {
-            if self.finish(index) {
-                self.places[index].starts_left = self.places[index].starts_left.saturating_add(1);
-            }
+        let mut running = Vec::new();
+        for place in self.places.iter_mut().filter(|place| place.child.is_some()) {
+            running.extend(place.child.take());
+            place.starts_left = place.starts_left.saturating_add(1);
         }
+        self.finish(running);
     }
 
     fn fill(&mut self, index: usize) -> Result<()> {
@@ -211,13 +213,11 @@ impl ExecFilter {
         Ok(())
     }
 
-    /// Tells whether there was a process.
-    fn finish(&mut self, index: usize) -> bool {
-        let Some(child) = self.places[index].child.take() else { return false };
-        if let Some(status) = child.finish().ok().filter(|status| !status.success()) {
+    fn finish(&self, children: impl IntoIterator<Item = Child>) {
+        let statuses = child::finish(children.into_iter(), self.stop.deadline());
+        for status in statuses.into_iter().filter(|status| !status.success()) {
             self.log.sparingly(Level::Warn, format_args!("the command ended with {status}"));
         }
-        true
     }
 
     fn encode(&mut self, chunk: &Chunk<'_>, text: &mut Vec<u8>, failures: &mut Failures) {
