@@ -3,6 +3,9 @@
 mod endpoint;
 mod options;
 
+use std::sync::Arc;
+use std::sync::atomic::{AtomicUsize, Ordering};
+
 use skidway_fluentd_base::{ChunkKey, ChunkKeys, Part, Placeholders, new_chunk_id};
 use skidway_http::client::{Client, ClientSpec, Request, judge, lend};
 use skidway_http::header::HeaderName;
@@ -31,6 +34,8 @@ struct Spec {
     compresses: bool,
     retried: Vec<u16>,
     keeps_refused: bool,
+    /// The refused records that were not kept, by all workers.
+    dropped: Arc<AtomicUsize>,
     log: Log,
 }
 
@@ -62,6 +67,12 @@ impl Output for Http {
 
     fn worker(&self) -> Option<Box<dyn Output>> {
         Some(Box::new(Http::new(self.spec.clone(), self.format.duplicate())))
+    }
+
+    fn close(&mut self) {
+        if let count @ 1.. = self.spec.dropped.swap(0, Ordering::Relaxed) {
+            self.spec.log.error(format_args!("records dropped for `error_response_as_unrecoverable false`: {count}"));
+        }
     }
 }
 
@@ -96,7 +107,8 @@ impl Http {
                 return Ok(());
             }
         };
-        if !self.encode(entries, failures)? {
+        let count = self.encode(entries, failures)?;
+        if count == 0 {
             return Ok(());
         }
         let (spec, mut headers) = (&mut self.spec, HeaderMap::new());
@@ -109,11 +121,11 @@ impl Http {
         let body = if spec.compresses { &mut self.packed } else { &mut self.body };
         let response = lend(body, |body| client.send(Request { method: spec.method.clone(), target, headers, body }));
         let note = |why: &Error| self.silence = spec.endpoint.has_fixed_host().then(|| format!("{why:#}"));
-        spec.judge(response.inspect_err(note)?.status, client.address(), entries.len())
+        spec.judge(response.inspect_err(note)?.status, client.address(), count)
     }
 
-    /// Tells whether there is anything to send.
-    fn encode(&mut self, entries: &[Entry<'_>], failures: &mut Failures) -> Result<bool> {
+    /// Counts the records in the body.
+    fn encode(&mut self, entries: &[Entry<'_>], failures: &mut Failures) -> Result<usize> {
         let (is_array, failed) = (self.format.ending == Ending::Comma, failures.0.len());
         self.body.clear();
         self.body.extend(is_array.then_some(b'['));
@@ -126,7 +138,7 @@ impl Http {
             self.packed.clear();
             Compression::Gzip.compress(&self.body, &mut self.packed)?;
         }
-        Ok(failures.0.len() - failed < entries.len())
+        Ok(entries.len() - (failures.0.len() - failed))
     }
 }
 
@@ -143,7 +155,8 @@ impl Spec {
         match judge(status, describe) {
             Err(_) if self.retried.contains(&status.as_u16()) => Err(SendError::Retry(anyhow!(describe()))),
             Err(SendError::Refused(why)) if !self.keeps_refused => {
-                self.log.sparingly(Level::Error, format_args!("{why}; records dropped: {count}"));
+                let total = self.dropped.fetch_add(count, Ordering::Relaxed) + count;
+                self.log.sparingly(Level::Error, format_args!("{why}; records dropped: {count}, and {total} in all"));
                 Ok(())
             }
             verdict => verdict,

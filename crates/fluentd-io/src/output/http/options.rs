@@ -131,6 +131,7 @@ fn build(build: &mut Build<'_>) -> Result<Box<Destination>, Reported> {
         compresses: options.compress == Compress::Gzip,
         retried: options.retried.0,
         keeps_refused: options.keeps_refused.0,
+        dropped: Default::default(),
         log: build.instance.log.clone(),
     };
     format.take_over(build, &mut buffer);
