@@ -1,6 +1,7 @@
 //! Where inputs hand in their batches: the router behind its lock, the filters' timer, and backpressure.
 
 use std::sync::Arc;
+use std::sync::atomic::{AtomicUsize, Ordering};
 use std::time::{Duration, Instant};
 
 use parking_lot::{Condvar, Mutex, MutexGuard};
@@ -24,6 +25,8 @@ pub(crate) struct Hub {
     outlets: Vec<Arc<Outlet>>,
     dead_letters: Arc<DeadLetters>,
     flush: Duration,
+    /// How many threads are waiting for room.
+    held_up: AtomicUsize,
 }
 
 struct Routing {
@@ -49,7 +52,7 @@ pub(crate) struct Door {
 impl Hub {
     pub fn new(router: Router, outlets: Vec<Arc<Outlet>>, dead_letters: Arc<DeadLetters>, flush: Duration) -> Hub {
         let routing = Mutex::new(Routing { router, alarm: None, is_ending: false, is_closed: false });
-        Hub { routing, deadline_moved: Condvar::new(), outlets, dead_letters, flush }
+        Hub { routing, deadline_moved: Condvar::new(), outlets, dead_letters, flush, held_up: AtomicUsize::new(0) }
     }
 
     /// Releases what filters hold as it comes due, until the hub is closed.
@@ -70,6 +73,12 @@ impl Hub {
         let mut routing = self.routing.lock();
         routing.is_ending = true;
         self.release_all(&mut routing.router);
+    }
+
+    /// As [`empty_filters`](Hub::empty_filters), once the batch inputs have come to their end.
+    pub fn finish_filters(&self) {
+        self.routing.lock().router.input_is_complete();
+        self.empty_filters();
     }
 
     fn release_all(&self, router: &mut Router) {
@@ -123,7 +132,9 @@ impl Hub {
     fn leave(&self, routing: MutexGuard<'_, Routing>, dispatch: Dispatch<'_>, room: Room) {
         self.note_deadline(&routing);
         drop(routing);
+        self.held_up.fetch_add(1, Ordering::Relaxed);
         dispatch.fed.into_iter().for_each(|output| self.outlets[output].wait_for_room(room));
+        self.held_up.fetch_sub(1, Ordering::Relaxed);
     }
 
     fn room(&self, can_wait: bool) -> Room {
@@ -165,6 +176,10 @@ impl Intake for Door {
             dispatch.fed.clear();
         }
         self.hub.leave(routing, dispatch, room);
+    }
+
+    fn is_held_up(&self) -> bool {
+        self.hub.held_up.load(Ordering::Relaxed) > 0
     }
 
     fn progress(&self, done: u64, total: Option<u64>) {

@@ -82,11 +82,13 @@ impl Supervisor {
         if !self.input_is_complete && self.deadline.is_none() {
             self.deadline = self.grace.map(|grace| Instant::now() + grace - SAVING_TIME);
         }
+        self.run.service.stop.set_deadline(self.deadline);
         self.enter(Phase::Hurrying);
         self.wait_until(|this| this.run.running_inputs == 0);
 
         // The filters close last, as what an output refuses may yet pass them on its way to another.
-        let mut is_emptied = self.with_filters(Hub::empty_filters, sender)?;
+        let empty = if self.input_is_complete { Hub::finish_filters } else { Hub::empty_filters };
+        let mut is_emptied = self.with_filters(empty, sender)?;
         self.wait_until(|this| this.outputs_are_done(|output| !output.outlet.has_records_to_send()));
         for work in self.run.service.stop.take_last_works() {
             work();
@@ -179,6 +181,7 @@ impl Supervisor {
                 let deadline = grace.map(|grace| Instant::now() + grace - SAVING_TIME);
                 if !self.is_saving {
                     self.deadline = self.deadline.into_iter().chain(deadline).min();
+                    self.run.service.stop.set_deadline(self.deadline);
                 }
             }
             Event::InputEnded { input, log, result } => {

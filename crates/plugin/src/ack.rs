@@ -1,6 +1,6 @@
 use std::fmt;
-use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering};
+use std::sync::{Arc, LazyLock};
 
 use parking_lot::Mutex;
 
@@ -29,6 +29,10 @@ struct Token {
 
 type Notify = Box<dyn FnOnce(Outcome) + Send>;
 
+/// The one token of all sources that start from the top again.
+static REPEATED: LazyLock<Arc<Token>> =
+    LazyLock::new(|| Arc::new(Token { awaited: false, failed: AtomicBool::new(false), notify: Mutex::new(None) }));
+
 impl Ack {
     /// A token for a source that keeps its records until it hears, such as a file. `notify` runs on whichever thread
     /// gives up the last share, so it must be quick, and must not emit.
@@ -50,9 +54,18 @@ impl Ack {
         Ack::default()
     }
 
+    /// For records that their source gives again at the next start, whatever becomes of them.
+    pub fn repeated() -> Ack {
+        Ack(vec![REPEATED.clone()])
+    }
+
+    pub fn is_repeated(&self) -> bool {
+        !self.0.is_empty() && !self.is_heard()
+    }
+
     /// Whether a source hears of the outcome, and so still has the records if they fail.
     pub fn is_heard(&self) -> bool {
-        !self.0.is_empty()
+        self.0.iter().any(|token| !Arc::ptr_eq(token, &REPEATED))
     }
 
     pub fn is_awaited(&self) -> bool {

@@ -22,6 +22,11 @@ impl Emitter {
         self.0.wait().emit(batch, ack);
     }
 
+    /// See [`Intake::is_held_up`]. It never waits.
+    pub fn inputs_are_held_up(&self) -> bool {
+        self.0.get().is_some_and(|intake| intake.is_held_up())
+    }
+
     /// For the engine.
     pub fn connect(&self, intake: Arc<dyn Intake>) {
         self.0.get_or_init(|| intake);

@@ -35,6 +35,9 @@ pub trait Filter: Send {
         Vec::new()
     }
 
+    /// The batch inputs have come to their end, so the [`Release::All`] that follows is not one before a restart.
+    fn input_is_complete(&mut self) {}
+
     /// Runs after the last record.
     fn close(&mut self) {}
 }

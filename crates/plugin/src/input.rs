@@ -39,6 +39,11 @@ pub trait Intake: Send + Sync {
 
     /// How far a batch input has come, in bytes, for the progress line.
     fn progress(&self, done: u64, total: Option<u64>);
+
+    /// Whether any input is waiting for outputs that are behind.
+    fn is_held_up(&self) -> bool {
+        false
+    }
 }
 
 #[derive(Clone)]

@@ -51,6 +51,8 @@ pub struct Batch {
     pub tag: Tag,
     /// Which input the records came from. The engine sets it; a filter that holds records keeps sources apart.
     pub source: u32,
+    /// Tells apart the files that its input reads side by side; 0 if there is only one.
+    pub file: u64,
     /// Set by a plugin to send the batch to the first rule of that label. The engine clears it there.
     pub label: Option<Label>,
     pub store: Store,
@@ -65,7 +67,7 @@ impl Batch {
     }
 
     pub fn with_store(tag: Tag, store: Store) -> Batch {
-        Batch { tag, source: 0, label: None, store, records: Vec::new(), group: None, rejected: Vec::new() }
+        Batch { tag, source: 0, file: 0, label: None, store, records: Vec::new(), group: None, rejected: Vec::new() }
     }
 
     /// An empty batch with the same tag, source and group.
@@ -75,7 +77,7 @@ impl Batch {
             metadata: store.import_fields(&self.store, group.metadata),
             attributes: store.import_fields(&self.store, group.attributes),
         });
-        Batch { source: self.source, group, ..Batch::with_store(self.tag.clone(), store) }
+        Batch { source: self.source, file: self.file, group, ..Batch::with_store(self.tag.clone(), store) }
     }
 
     /// Whether both have no group, or groups with the same content.

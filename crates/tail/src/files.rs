@@ -13,6 +13,13 @@ use crate::identity::FileId;
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub struct Key(u64);
 
+impl Key {
+    /// Never 0.
+    pub fn number(self) -> u64 {
+        self.0 + 1
+    }
+}
+
 #[derive(Default)]
 pub struct Files {
     all: HashMap<Key, Box<Followed>>,

@@ -55,11 +55,13 @@ pub struct Outlet {
     rules: LineRules,
     lines: Lines,
     pub long_lines: u64,
+    /// Whether files have ever been followed side by side.
+    pub has_several_files: bool,
 }
 
 impl Outlet {
     pub fn new(ledger: Ledger, rules: LineRules, log: Log) -> Self {
-        Self { ledger, log, rules, lines: Lines::default(), long_lines: 0 }
+        Self { ledger, log, rules, lines: Lines::default(), long_lines: 0, has_several_files: false }
     }
 }
 
@@ -158,6 +160,7 @@ impl Followed {
         let block = self.reader.take_lines(ends_line, &mut outlet.lines);
         self.count_long_lines(outlet);
         let mut batch = Batch::with_store(self.tag.clone(), Store::from_block(block));
+        batch.file = if outlet.has_several_files { self.key.number() } else { 0 };
         if !outlet.lines.list.is_empty() {
             let lines = outlet.lines.list.iter();
             let mut lines =
@@ -193,7 +196,7 @@ impl Followed {
     /// A token that moves the offset past all lines taken so far, or up to the one at `held`.
     fn token(&mut self, held: Option<u64>, ledger: &Ledger) -> Ack {
         if !ledger.is_kept() {
-            return Ack::none();
+            return Ack::repeated();
         }
         self.checkpoint = self.reader.checkpoint(self.descriptor.as_deref(), held).unwrap_or(self.checkpoint);
         let fingerprint = Fingerprint { head: self.reader.head(), checkpoint: self.checkpoint };

@@ -127,6 +127,10 @@ impl Router {
         self.processors().try_for_each(|processor| processor.filter.start().context(processor.log.name().to_owned()))
     }
 
+    pub fn input_is_complete(&mut self) {
+        self.processors().for_each(|processor| processor.filter.input_is_complete());
+    }
+
     pub fn close(&mut self) {
         self.processors().for_each(|processor| processor.filter.close());
     }

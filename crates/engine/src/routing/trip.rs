@@ -149,7 +149,6 @@ impl<'a> Trip<'a> {
         match self.copies_left.checked_sub(job.batch.records.len()).filter(|_| job.way.hops < MAX_HOPS) {
             Some(copies_left) => {
                 self.copies_left = copies_left;
-                job.batch.source = NO_INPUT;
                 job.way.hops += 1;
                 self.enter(label, job, from);
             }
@@ -162,6 +161,11 @@ impl<'a> Trip<'a> {
 
     /// Takes a batch that a stage has made to the label that it names, else to the start of the present one.
     fn start_again(&mut self, mut job: Job, stage: usize) {
+        // A consumer may give its results a source of their own, which is no input's.
+        let is_consumer = matches!(self.router.stages[stage].home, Home::Consumer { .. });
+        if !is_consumer || (job.batch.source as usize) < self.router.inputs.len() {
+            job.batch.source = NO_INPUT;
+        }
         let named = job.batch.label.take();
         job.way.retagged_by = named.is_none().then_some(stage);
         let label = named.unwrap_or_else(|| self.router.labels[job.way.label].label.clone());
@@ -225,7 +229,11 @@ impl<'a> Trip<'a> {
                     self.deliver(output, batch, ack.share(), way);
                 }
                 Exit::Output(output) => self.pass_output_lane(output, own(batch)),
-                Exit::Label(label) => self.hop(&label, own(batch), &self.router.log.clone()),
+                Exit::Label(label) => {
+                    let mut job = own(batch);
+                    job.batch.source = NO_INPUT;
+                    self.hop(&label, job, &self.router.log.clone());
+                }
                 Exit::Stage(stage) => {
                     let mut job = own(batch);
                     self.apply(stage, &mut job);

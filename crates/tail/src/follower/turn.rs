@@ -14,6 +14,7 @@ use crate::reader::Read;
 
 impl Follower {
     pub(super) fn take_turn(&mut self, key: Key, context: &InputContext) {
+        self.outlet.has_several_files = self.outlet.has_several_files || self.files.iter().nth(1).is_some();
         let outcome = self.try_turn(key, context);
         let Some(file) = self.files.get_mut(key) else { return };
         let is_busy = file.stamp.is_none() || file.names.is_empty();
