@@ -33,12 +33,15 @@ const KEYWORDS: &[(&str, Keyword)] = &[
 ];
 
 /// A symbol stands before the shorter ones that it starts with.
-const SYMBOLS: &[&str] = &["!=", "<>", "<=", ">=", "<", ">", "=", "*", ",", "(", ")", ";"];
+const SYMBOLS: &[&str] =
+    &["!=", "<>", "<=", ">=", "<", ">", "=", "*", ",", "(", ")", ";", ":", "[", "]", "+", "-", "/", "%"];
 
 #[derive(Debug, Clone, PartialEq)]
 pub enum Kind {
     Keyword(Keyword),
+    /// Also a word such as `WINDOW` or `COUNT`, which has its meaning only where no key can stand.
     Name,
+    QuotedName(String),
     Literal(Literal),
     Symbol(&'static str),
     End,
@@ -75,19 +78,19 @@ fn first_token(text: &str) -> (usize, Result<Kind, &'static str>) {
         from + text.bytes().skip(from).take_while(in_word).count()
     };
     match text.as_bytes() {
-        [b'\'', ..] => string(text),
-        [b'0'..=b'9', ..] | [b'-', b'0'..=b'9', ..] => {
+        [b'\'', ..] => quoted(text, "'", |text| Kind::Literal(Literal::Text(text))),
+        [b'"', ..] => quoted(text, "\"", Kind::QuotedName),
+        [b'0'..=b'9', ..] => {
             let length = end_of_word(1);
             (length, number(&text[..length]).map(Kind::Literal).ok_or("this is not a number"))
         }
-        [b'_' | b'a'..=b'z' | b'A'..=b'Z', ..] => {
+        [b'@' | b'_' | b'a'..=b'z' | b'A'..=b'Z', ..] => {
             let length = end_of_word(1);
             (length, Ok(word(&text[..length])))
         }
-        [b'"', ..] => (1, Err("text goes in single quotes, and a key has none")),
         _ => match SYMBOLS.iter().find(|symbol| text.starts_with(**symbol)) {
             Some(symbol) => (symbol.len(), Ok(Kind::Symbol(symbol))),
-            None => (text.ceil_char_boundary(1), Err("this character has no meaning in a query")),
+            None => (text.ceil_char_boundary(1), Err("this character has no meaning in a query, outside quotes")),
         },
     }
 }
@@ -103,13 +106,13 @@ fn number(word: &str) -> Option<Literal> {
     word.parse().map(Literal::Int).or_else(|_| word.parse().map(Literal::Float)).ok()
 }
 
-/// Reads text in single quotes, where two quotes stand for one.
-fn string(text: &str) -> (usize, Result<Kind, &'static str>) {
+/// Reads text in quotes, where two quotes stand for one.
+fn quoted(text: &str, quote: &str, kind: fn(String) -> Kind) -> (usize, Result<Kind, &'static str>) {
     let mut end = 1;
-    while let Some(quote) = text[end..].find('\'') {
-        end += quote + 1;
-        if !text[end..].starts_with('\'') {
-            return (end, Ok(Kind::Literal(Literal::Text(text[1..end - 1].replace("''", "'")))));
+    while let Some(found) = text[end..].find(quote) {
+        end += found + 1;
+        if !text[end..].starts_with(quote) {
+            return (end, Ok(kind(text[1..end - 1].replace(&quote.repeat(2), quote))));
         }
         end += 1;
     }
@@ -137,7 +140,7 @@ mod tests {
             other => panic!("{other:?}"),
         };
         assert_eq!(literal("18446744073709551615"), Literal::Int(u64::MAX.into()));
-        assert_eq!(literal("-0.1"), Literal::Float(-0.1));
+        assert_eq!(literal("0.1"), Literal::Float(0.1));
         assert_eq!(literal("TRUE"), Literal::Bool(true));
         assert_eq!(literal("''"), Literal::Text(String::new()));
         assert_eq!(literal("'''it''s é'''"), Literal::Text("'it's é'".into()));
