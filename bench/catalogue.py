@@ -2,6 +2,7 @@
 
 import json
 import socketserver
+from collections import Counter
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass
 from itertools import zip_longest
@@ -35,6 +36,24 @@ def line_count(lines: Iterable[bytes]) -> int:
     return sum(1 for _ in lines)
 
 
+def hits_by_group(lines: Iterable[bytes]) -> Counter[tuple[str, int]]:
+    hits: Counter[tuple[str, int]] = Counter()
+    for row in map(json.loads, lines):
+        hits[row["service"], row["status"]] += row["hits"]
+    return hits
+
+
+def count_in_windows(lines: Iterable[bytes]) -> int:
+    """Each record is in two windows."""
+    return hits_by_group(lines).total() // 2
+
+
+def difference_in_totals(ours: Iterable[bytes], theirs: Iterable[bytes]) -> str | None:
+    """Fluent Bit's windows follow the wall clock, and its last ones are never emitted, so it may only count less."""
+    excess = hits_by_group(theirs) - hits_by_group(ours)
+    return f"groups with more hits than ours: {dict(excess)}" if excess else None
+
+
 @dataclass(frozen=True)
 class Workload:
     config: str
@@ -61,6 +80,7 @@ WORKLOADS = {
     "lua": Workload("lua.yaml", inputs.json_line, drops=DEBUG),
     "container": Workload("container.yaml", inputs.container_line),
     "multiline": Workload("multiline.yaml", inputs.java_lines, difference=difference_before_the_last),
+    "sql": Workload("sql.yaml", inputs.json_line, count=count_in_windows, difference=difference_in_totals),
     "http": Workload(
         "http.yaml",
         inputs.access_line,

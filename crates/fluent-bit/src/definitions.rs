@@ -1,9 +1,9 @@
 //! What a config defines once for many plugins: parsers and multiline parsers.
 
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 
 use skidway_multiline::MultilineParsers;
-use skidway_options::{Diagnostics, Located};
+use skidway_options::{Diagnostics, Located, Place};
 use skidway_parsers::Parsers;
 use skidway_plugin::Environment;
 
@@ -29,6 +29,13 @@ pub(crate) fn define(
     if let Some(limit) = service.multiline_buffer_limit {
         environment.definitions::<MultilineParsers>().set_buffer_limit(limit);
     }
+}
+
+/// Adds the parsers of a file, for a command that has no config.
+pub fn read_parsers(path: &Path, named_at: &Place, environment: &mut Environment, diagnostics: &mut Diagnostics) {
+    let mut document = syntax::read(path, Purpose::Definitions, named_at, diagnostics);
+    Variables::new(&[], diagnostics).expand_document(&mut document, diagnostics);
+    add_parsers(&document, environment, diagnostics);
 }
 
 /// A file that has the name of one from Fluent Bit's package may be absent.

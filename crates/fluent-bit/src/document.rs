@@ -16,6 +16,7 @@ pub struct Document {
     pub inputs: Vec<Section>,
     pub filters: Vec<Section>,
     pub outputs: Vec<Section>,
+    pub tasks: Vec<Section>,
     pub upstreams: Vec<Section>,
     /// The classic format's; in YAML they stand inside their upstream.
     pub nodes: Vec<Section>,
@@ -41,6 +42,7 @@ pub(crate) enum Topic {
     Input,
     Filter,
     Output,
+    Task,
     Upstream,
     Node,
 }
@@ -55,6 +57,7 @@ impl Document {
             Topic::Input => (&mut self.inputs, "the input"),
             Topic::Filter => (&mut self.filters, "the filter"),
             Topic::Output => (&mut self.outputs, "the output"),
+            Topic::Task => (&mut self.tasks, "the stream task"),
             Topic::Upstream => (&mut self.upstreams, "the upstream"),
             Topic::Node => (&mut self.nodes, "the node"),
         };
@@ -70,5 +73,6 @@ impl Document {
         self.inputs.splice(..0, command_line.inputs);
         self.filters.splice(..0, command_line.filters);
         self.outputs.splice(..0, command_line.outputs);
+        self.tasks.splice(..0, command_line.tasks);
     }
 }

@@ -15,6 +15,7 @@ mod matching;
 mod plugins;
 mod routes;
 mod service;
+mod streams;
 mod syntax;
 mod upstreams;
 mod variables;
@@ -22,6 +23,7 @@ mod variables;
 use skidway_options::{Options, Table};
 
 pub use common::common_tables;
+pub use definitions::read_parsers;
 pub use document::Document;
 pub use load::{Invocation, Loaded, load};
 pub use plugins::{Kind, Registry};

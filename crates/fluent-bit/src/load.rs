@@ -14,7 +14,7 @@ use crate::common::StorageType;
 use crate::service::ServiceOptions;
 use crate::syntax::{self, Purpose};
 use crate::variables::Variables;
-use crate::{Document, Registry, definitions, external, upstreams};
+use crate::{Document, Registry, definitions, external, streams, upstreams};
 
 /// What the command line asks for.
 pub struct Invocation {
@@ -56,13 +56,15 @@ pub fn load(invocation: Invocation, registry: &Registry, diagnostics: &mut Diagn
     let libraries = external::libraries(&options, &mut document, &mut variables, &environment, diagnostics);
     let registry = &external::register(&libraries, registry.clone(), &mut environment, diagnostics);
     upstreams::resolve(&mut document, &mut variables, &environment, diagnostics);
+    let streams = streams::rule(&options, &document, &mut variables, &environment, diagnostics);
     environment.changing = variables.changing;
 
     let log_level = options.log_level;
     let storage_type = if options.storage_inherit { options.storage_type } else { StorageType::Memory };
     let mut assembler =
         Assembler { registry, environment: &mut environment, diagnostics, log_level, storage_type, processor_count: 0 };
-    let (inputs, rules, outputs) = assemble(document, &mut assembler).ok()?;
+    let (inputs, mut rules, outputs) = assemble(document, &mut assembler).ok()?;
+    rules.extend(streams.ok()?);
     if diagnostics.error_count() > 0 {
         return None;
     }

@@ -31,7 +31,7 @@ pub(crate) fn matcher(pattern: Option<String>, regex: Option<TagRegex>, log: Log
 }
 
 /// `*` stands for any text, dots included. Taking the first place for each piece is enough, so nothing is retried.
-fn fits(pattern: &str, tag: &str) -> bool {
+pub(crate) fn fits(pattern: &str, tag: &str) -> bool {
     let Some((first, rest)) = pattern.split_once('*') else { return pattern == tag };
     let (middle, last) = rest.rsplit_once('*').unwrap_or(("", rest));
     let between = tag.strip_prefix(first).and_then(|tag| tag.strip_suffix(last));

@@ -9,7 +9,6 @@ use skidway_options::{
 };
 use skidway_plugin::Level;
 
-use crate::Unsupported;
 use crate::common::StorageType;
 
 options! {
@@ -30,6 +29,10 @@ options! {
         /// A file that lists external plugins. It has a `[PLUGINS]` section with a `Path` for each library, or a
         /// YAML list under `plugins`. A `plugins.conf` may be absent.
         "plugins_file" => plugins_files: Vec<Located<PathBuf>>,
+        /// A file of stream tasks in either format, in the working folder or beside the config.
+        "streams_file" => streams_files: Vec<Located<PathBuf>>,
+        /// Whether the aggregates and groups of stream tasks take text such as `"200"` for a number.
+        "sp.convert_from_str_to_num" => streams_convert_text: bool = "on",
         /// A folder for offsets, the disk buffer and dead letters, which go into its subfolder `skidway`. Without it
         /// they go under `$STATE_DIRECTORY` or the user's state folder.
         "storage.path" => storage_path: Option<PathBuf>,
@@ -53,13 +56,12 @@ options! {
         "coro_stack_size", "dns.mode", "dns.prefer_ipv4", "dns.prefer_ipv6", "dns.resolver", "enable_chunk_trace",
         "flush.adaptive*", "hc_errors_count", "hc_period", "hc_retry_failure_count", "health_check",
         "hot_reload.ensure_thread_safety", "hot_reload.timeout", "http_listen", "http_port",
-        "json.convert_nan_to_null", "scheduler.base", "scheduler.cap", "sp.convert_from_str_to_num",
+        "json.convert_nan_to_null", "scheduler.base", "scheduler.cap",
         "storage.backlog.flush_on_shutdown", "storage.backlog.mem_limit", "storage.checksum",
         "storage.delete_irrecoverable_chunks", "storage.keep.rejected", "storage.max_chunks_up",
         "storage.metrics", "storage.rejected.limit", "storage.rejected.path", "storage.sync", "storage.trim_files",
         "telemetry", "windows.maxstdio",
     ],
-    refused: ["streams_file" => Unsupported::StreamProcessor.message()],
     last_wins: true,
 }
 

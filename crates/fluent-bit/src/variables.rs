@@ -86,12 +86,14 @@ impl Variables {
             inputs,
             filters,
             outputs,
+            tasks,
             upstreams,
             nodes,
         } = document;
         self.expand_entries(service, diagnostics);
-        for section in
-            [parsers, multiline_parsers, libraries, inputs, filters, outputs, upstreams, nodes].into_iter().flatten()
+        for section in [parsers, multiline_parsers, libraries, inputs, filters, outputs, tasks, upstreams, nodes]
+            .into_iter()
+            .flatten()
         {
             self.expand_entries(&mut section.entries, diagnostics);
         }

@@ -11,7 +11,7 @@ mod mem;
 mod netif;
 mod procfs;
 mod random;
-mod stdin;
+pub mod stdin;
 pub mod stream;
 
 use skidway_plugin::InputPlugin;

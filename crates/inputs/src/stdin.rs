@@ -1,6 +1,6 @@
 //! The `stdin` input.
 
-use std::os::fd::AsFd;
+use std::os::fd::{AsFd, OwnedFd};
 
 use skidway_formats::split::Framing;
 use skidway_options::{Located, Options, Reported, Size, options};
@@ -29,6 +29,11 @@ options! {
 }
 
 fn build(build: &mut Build<'_>) -> Result<Box<dyn Input>, Reported> {
+    reading(build, None)
+}
+
+/// The input, with another `source` in place of standard input if one is given.
+pub fn reading(build: &mut Build<'_>, source: Option<OwnedFd>) -> Result<Box<dyn Input>, Reported> {
     let StdinOptions { parser, limit } = build.options()?;
     let parser = parser.map(|name| skidway_parsers::find(build, &name, &name.place)).transpose()?;
     let framing = match &parser {
@@ -36,17 +41,18 @@ fn build(build: &mut Build<'_>) -> Result<Box<dyn Input>, Reported> {
         Some(parser) if parser.is_json() => Framing::Json(|_, value| value.as_map().is_some()),
         Some(_) => Framing::Lines,
     };
-    Ok(Box::new(Stdin(Decoder::new(framing, parser, "log", limit.0, build.instance.clone()))))
+    Ok(Box::new(Stdin(Decoder::new(framing, parser, "log", limit.0, build.instance.clone()), source)))
 }
 
-struct Stdin(Decoder);
+struct Stdin(Decoder, Option<OwnedFd>);
 
 impl Input for Stdin {
     fn run(&mut self, context: &InputContext) -> Result<()> {
         let (stdin, signal) = (std::io::stdin(), StopSignal::new(&context.stop)?);
+        let source = self.1.as_ref().map_or(stdin.as_fd(), AsFd::as_fd);
         // Only a file has a size.
-        let total = rustix::fs::fstat(&stdin).ok().map(|stat| stat.st_size as u64).filter(|&size| size > 0);
-        let (mut stream, mut done) = (Stream::new(stdin.as_fd(), self.0.sink(context)), 0);
+        let total = rustix::fs::fstat(source).ok().map(|stat| stat.st_size as u64).filter(|&size| size > 0);
+        let (mut stream, mut done) = (Stream::new(source, self.0.sink(context)), 0);
         let end = loop {
             match stream.advance(Until::Stop(&signal)) {
                 Ok(Progress::Read(count)) => done += count as u64,
@@ -55,7 +61,7 @@ impl Input for Stdin {
             context.intake.progress(done, total);
         };
         stream.finish();
-        end.map(drop).context("can't read standard input")
+        end.map(drop).context(if self.1.is_some() { "can't read it" } else { "can't read standard input" })
     }
 
     fn ends_run(&self) -> bool {

@@ -73,6 +73,7 @@ struct CommandLine {
     verbose: bool,
     service: Vec<Entry>,
     libraries: Vec<Section>,
+    tasks: Vec<Section>,
     plugins: Vec<(Kind, String, Section)>,
 }
 
@@ -111,6 +112,10 @@ impl CommandLine {
             Effect::PluginKey(key) => self.last_plugin(&spelling)?.push(entry(key, &value)),
             Effect::Service(key) => self.service.push(entry(key, &value)),
             Effect::ServiceTo(key, value) => self.service.push(entry(key, value)),
+            Effect::Task => {
+                let entries = vec![entry("exec", &value)];
+                self.tasks.push(Section { name: "the stream task".into(), place, entries });
+            }
             Effect::Verbose => {
                 self.service.push(entry("log_level", if self.verbose { "trace" } else { "debug" }));
                 self.verbose = true;
@@ -131,11 +136,11 @@ impl CommandLine {
     }
 
     fn finish(self, place: Place) -> Result<Command, String> {
-        let CommandLine { config_file, workdir, dry_run, service, libraries, plugins, .. } = self;
+        let CommandLine { config_file, workdir, dry_run, service, tasks, libraries, plugins, .. } = self;
         if config_file.is_none() && plugins.is_empty() {
             return Err("there is nothing to run; name a config with -c, or plugins with -i and -o".into());
         }
-        let mut settings = Document { service, libraries, ..Document::default() };
+        let mut settings = Document { service, tasks, libraries, ..Document::default() };
         for (kind, _, section) in plugins {
             match kind {
                 Kind::Input => settings.inputs.push(section),

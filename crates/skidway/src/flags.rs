@@ -29,6 +29,7 @@ pub enum Effect {
     Service(&'static str),
     /// Sets this service key to this value.
     ServiceTo(&'static str, &'static str),
+    Task,
     Verbose,
     Help,
     HelpJson,
@@ -60,6 +61,7 @@ pub const FLAGS: &[Flag] = &[
     flag('p', &["prop"], "KEY=VALUE", Effect::Property).help("Set an option of the plugin before it"),
     flag('t', &["tag"], "TAG", Effect::PluginKey("tag")).help("Set the tag of the input before it"),
     flag('m', &["match"], "PATTERN", Effect::PluginKey("match")).help("Set the tags of the filter or output before it"),
+    flag('T', &["sp-task"], "SQL", Effect::Task).help("Add a stream task"),
     flag('R', &["parser"], "FILE", Effect::Service("parsers_file")).help("Read a file of parsers"),
     flag('e', &["plugin"], "FILE", Effect::Library).help("Load a Go plugin"),
     flag('f', &["flush"], "SECONDS", Effect::Service("flush")).help("Send records at least this often (default 1)"),
@@ -84,7 +86,6 @@ pub const FLAGS: &[Flag] = &[
     flag('Z', &["enable-chunk-trace"], "", Effect::ServiceTo("enable_chunk_trace", "on")),
     flag(NO_LETTER, &["enable-fips"], "", Effect::ServiceTo("security.fips_mode", "on")),
     flag('C', &["custom"], "NAME", Effect::Refused(Unsupported::Customs.message())),
-    flag('T', &["sp-task"], "SQL", Effect::Refused(Unsupported::StreamProcessor.message())),
     flag('S', &["sosreport"], "", Effect::Refused("Skidway writes no support report")),
     flag(NO_LETTER, &["supervisor"], "", Effect::Refused("leave restarts to systemd or the container runtime")),
     flag(NO_LETTER, TRACE_OPTIONS, "VALUE", Effect::Refused("Skidway has no chunk tracing; use the stdout filter")),

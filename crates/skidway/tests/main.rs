@@ -7,4 +7,5 @@ mod examples;
 mod fluentd;
 mod reference;
 mod registry;
+mod sql;
 mod support;

@@ -32,8 +32,8 @@ const HEADERS: [(&str, Header); 16] = [
     ("CUSTOM", Header::Unsupported(Unsupported::Customs)),
     ("CUSTOMS", Header::Unsupported(Unsupported::Customs)),
     ("PLUGINS", Header::Topic(Topic::Libraries)),
-    ("STREAM_TASK", Header::Unsupported(Unsupported::StreamProcessor)),
-    ("STREAM_PROCESSOR", Header::Unsupported(Unsupported::StreamProcessor)),
+    ("STREAM_TASK", Header::Topic(Topic::Task)),
+    ("STREAM_PROCESSOR", Header::Topic(Topic::Task)),
     ("UPSTREAM", Header::Topic(Topic::Upstream)),
     ("NODE", Header::Topic(Topic::Node)),
 ];

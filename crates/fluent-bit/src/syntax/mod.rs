@@ -107,14 +107,12 @@ impl Reader<'_> {
 #[derive(Clone, Copy)]
 pub enum Unsupported {
     Customs,
-    StreamProcessor,
 }
 
 impl Unsupported {
     pub const fn message(self) -> &'static str {
         match self {
             Unsupported::Customs => "Skidway has no custom plugins",
-            Unsupported::StreamProcessor => "Skidway has no stream processor",
         }
     }
 }

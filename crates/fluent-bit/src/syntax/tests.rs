@@ -118,7 +118,6 @@ fn a_message_names_the_cause() {
         ("a.yaml", b"servise:\n  flush: 1\n", "warning: there is no section `servise`"),
         ("a.yaml", b"env:\n  a: 'x\n  b: y\n", "is a closing quote missing?"),
         ("a.yaml", b"inputs: []\n", "belongs under `pipeline`"),
-        ("a.yaml", b"stream_processor:\n- name: a\n", "Skidway has no stream processor"),
         ("a.conf", b"[CUSTOM]\n  name calyptia\n", "Skidway has no custom plugins"),
         ("a.conf", b"\xff\xfe[\0", "saved as UTF-16"),
         ("a.conf", b"[INPUT]\n  tag caf\xe9\n", "a.conf:2: error: this line is not UTF-8"),

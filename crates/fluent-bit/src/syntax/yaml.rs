@@ -47,7 +47,7 @@ impl Reader<'_> {
                 let path = |value: Node| Entry { key: "path".into(), place: value.place.clone(), value };
                 self.document.add(Topic::Libraries, place, list(value).into_iter().map(path).collect());
             }
-            "stream_processor" => self.refuse_any(&place, value, Unsupported::StreamProcessor),
+            "stream_processor" => self.add_yaml_sections(Topic::Task, value, &key),
             "upstream_servers" => self.add_yaml_sections(Topic::Upstream, value, &key),
             "inputs" | "filters" | "outputs" => {
                 self.diagnostics.error(&place, format!("`{key}` belongs under `pipeline`"));

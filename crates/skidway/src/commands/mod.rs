@@ -1,9 +1,11 @@
-//! `skidway dead-letters` and `skidway buffer`: the commands that work on a pipeline's state folder.
+//! `skidway sql`, and the commands that work on a pipeline's state folder: `dead-letters` and `buffer`.
 
 mod arguments;
 mod buffer;
 mod dead_letters;
 mod printer;
+mod sql;
+mod table;
 
 use std::ffi::OsString;
 use std::io::{self, ErrorKind};
@@ -21,16 +23,23 @@ pub type Loader = fn(&Path, &[PathBuf]) -> Result<Pipeline, String>;
 
 /// `None` if the arguments name no command.
 pub fn run(arguments: Vec<OsString>, load: Loader) -> Option<Result<ExitCode, String>> {
+    if arguments.first()? == "sql" {
+        return Some(sql::run(&arguments[1..]).map(|()| ExitCode::SUCCESS).or_else(failure));
+    }
     let group = arguments.first()?.to_str().filter(|word| ["dead-letters", "buffer"].contains(word))?.to_owned();
     Some(match Arguments::parse(arguments) {
-        Ok(Some(arguments)) => execute(arguments, load).or_else(|error| match error.downcast_ref::<io::Error>() {
-            // A reader that has had enough, as in `| head`, is no failure.
-            Some(error) if error.kind() == ErrorKind::BrokenPipe => Ok(ExitCode::SUCCESS),
-            _ => Err(format!("{error:#}")),
-        }),
+        Ok(Some(arguments)) => execute(arguments, load).or_else(failure),
         Ok(None) => crate::print(USAGE),
         Err(error) => Err(format!("{error}\nTry `skidway {group} --help`.")),
     })
+}
+
+fn failure(error: anyhow::Error) -> Result<ExitCode, String> {
+    match error.downcast_ref::<io::Error>() {
+        // A reader that has had enough, as in `| head`, is no failure.
+        Some(error) if error.kind() == ErrorKind::BrokenPipe => Ok(ExitCode::SUCCESS),
+        _ => Err(format!("{error:#}")),
+    }
 }
 
 fn execute(arguments: Arguments, load: Loader) -> Result<ExitCode> {

@@ -44,6 +44,10 @@ impl Printer {
         self.line(&String::from_utf8_lossy(&json))
     }
 
+    pub fn flush(&mut self) -> io::Result<()> {
+        self.out.flush()
+    }
+
     pub fn finish(mut self) -> io::Result<()> {
         self.out.flush()
     }

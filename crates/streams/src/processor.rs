@@ -1,0 +1,298 @@
+//! All tasks of a pipeline, as one filter that consumes records after the others.
+
+use std::mem::take;
+use std::sync::Arc;
+use std::thread::{self, JoinHandle};
+use std::time::{Duration, Instant};
+
+use anyhow::{Context, Result};
+use skidway_plugin::{Ack, Emitter, Environment, Filter, FilterContext, Level, Log, Release, StateFolder};
+use skidway_record::{Batch, Record};
+use skidway_sql::ast::Purpose;
+use skidway_sql::{Dialect, Row, Setting, parse};
+
+use crate::query::MAX_SIZE;
+use crate::saver::Saver;
+use crate::task::Task;
+use crate::wiring::{Definition, Feed, source_of};
+use crate::{Mode, Query, Rows, Wiring, state};
+
+/// How long counts, and the tokens of their records, may wait to be saved.
+const SAVE_DELAY: Duration = Duration::from_secs(1);
+/// Saving is put off by this many times what it took, which bounds its share of the CPU.
+const SAVE_PAUSE: u32 = 20;
+const AWAITED_SAVE_PAUSE: u32 = 3;
+
+/// Whether an earlier run has left windows, which need a [`Processor`] even if the config has no task any more.
+pub fn has_saved_state(folder: &StateFolder) -> bool {
+    folder.usual_path().is_some_and(|path| path.join(state::FILE).exists())
+}
+
+pub struct Processor {
+    tasks: Vec<Task>,
+    wiring: Wiring,
+    log: Log,
+    emitter: Emitter,
+    saver: Arc<Saver>,
+    saver_thread: Option<JoinHandle<()>>,
+    /// Results that have yet to be handed to the engine.
+    ready: Vec<(Batch, Ack)>,
+    /// The tokens of records that are counted and not yet saved.
+    unsaved: Vec<Ack>,
+    save_at: Option<Instant>,
+    save_cost: Duration,
+    /// Once set, windows are emitted and not saved.
+    is_finishing: bool,
+    is_ending: bool,
+}
+
+impl Processor {
+    pub fn new(mut wiring: Wiring, environment: &Environment, log: Log) -> Processor {
+        let mode =
+            |feed: &Feed| Mode::Task { has_several_inputs: wiring.input_count > 1 && matches!(feed, Feed::Tag { .. }) };
+        let tasks =
+            take(&mut wiring.definitions).into_iter().zip(&wiring.feeds).map(|(it, feed)| Task::new(it, mode(feed)));
+        Processor {
+            tasks: tasks.collect(),
+            wiring,
+            emitter: environment.emitter.clone(),
+            saver: Saver::new(environment.state.clone(), log.clone()),
+            saver_thread: None,
+            log,
+            ready: Vec::new(),
+            unsaved: Vec::new(),
+            save_at: None,
+            save_cost: Duration::ZERO,
+            is_finishing: false,
+            is_ending: false,
+        }
+    }
+
+    /// Gives a task its saved windows. If no task counts like that any more, they are emitted as they are.
+    fn restore(&mut self, text: String, windows: Vec<u8>, now: Instant) -> Option<()> {
+        let statement = parse(&text, Dialect::Task).ok()?.statement;
+        let mut old = Task::new(Definition { log: self.log.clone(), text, statement }, Mode::Pipe);
+        if let Some(task) = self.tasks.iter_mut().find(|task| !task.has_state && task.continues(&old)) {
+            task.has_state = true;
+            return task.query.load(windows, now);
+        }
+        old.query.load(windows, now)?;
+        if old.query.oldest().is_some() {
+            self.log.warn(format_args!("a query was changed or removed, so its open windows end early: {}", old.text));
+        }
+        let mut rows = old.rows();
+        old.query.empty(Some("partial"), &mut rows);
+        for batch in rows.into_batches() {
+            if old.stream.is_none() { old.show(&batch) } else { self.resend(old.name(), batch) }
+        }
+        Some(())
+    }
+
+    /// Sends on rows of an earlier run, as results of the task that has their stream now.
+    fn resend(&mut self, stream: &str, batch: Batch) {
+        let ack = self.saver.guard(state::encode_rows(stream, &batch));
+        match self.tasks.iter().position(|task| task.name() == stream) {
+            Some(task) => self.send(task, batch, ack),
+            None => self.ready.push((Batch { source: source_of(self.tasks.len()), ..batch }, ack)),
+        }
+    }
+
+    fn feed(&mut self, batch: &Batch, ack: &Ack) {
+        let now = Instant::now();
+        for index in 0..self.tasks.len() {
+            if !self.wiring.feeds[index].takes(batch) {
+                continue;
+            }
+            let (task, setting) = (&mut self.tasks[index], Setting::new(&batch.tag));
+            let condition = &task.query.select().condition;
+            let takes = |record: &Record| Row::of(&setting, &batch.store, record).meets(condition);
+            if let Some(snapshot) = &mut task.snapshot {
+                snapshot.add(batch, takes);
+            } else if matches!(task.purpose, Purpose::FlushSnapshot(_)) {
+                if batch.records.iter().any(takes) {
+                    self.flush_snapshot(index, ack);
+                }
+            } else if task.query.select().window.is_some() {
+                self.keep_token(index, batch, ack, now);
+                self.work(index, |query, rows| query.feed(batch, ack.is_repeated(), now, rows));
+            } else {
+                let mut rows = task.rows();
+                task.query.feed(batch, ack.is_repeated(), now, &mut rows);
+                rows.into_batches().for_each(|rows| self.send(index, Batch { file: batch.file, ..rows }, ack.share()));
+            }
+        }
+    }
+
+    fn flush_snapshot(&mut self, index: usize, ack: &Ack) {
+        let Task { purpose: Purpose::FlushSnapshot(stream), stream: Some((_, tag)), .. } = &self.tasks[index] else {
+            return;
+        };
+        let (name, tag) = (stream.name.clone(), tag.clone());
+        let named =
+            self.tasks.iter_mut().filter(|it| matches!(&it.purpose, Purpose::CreateSnapshot(it) if it.name == name));
+        let batches: Vec<_> = named.filter_map(|task| task.snapshot.as_mut()?.take(&tag)).collect();
+        batches.into_iter().for_each(|batch| self.send(index, batch, ack.share()));
+    }
+
+    /// Holds the token of a batch that windows count until those are saved, or else emitted.
+    fn keep_token(&mut self, index: usize, batch: &Batch, ack: &Ack, now: Instant) {
+        if ack.is_repeated() {
+            return;
+        }
+        self.tasks[index].has_state = true;
+        self.save_by(now + (self.save_cost * SAVE_PAUSE).max(SAVE_DELAY));
+        if !ack.is_heard() {
+        } else if self.saver.folder.create().is_some() {
+            self.unsaved.push(ack.share());
+            if ack.is_awaited() {
+                self.save_by(now + self.save_cost * AWAITED_SAVE_PAUSE);
+            }
+        } else if !ack.is_awaited() {
+            self.tasks[index].hold(batch, ack.share());
+        }
+    }
+
+    fn save_by(&mut self, time: Instant) {
+        self.save_at = Some(self.save_at.map_or(time, |planned| planned.min(time)));
+    }
+
+    /// Lets a windowed query act, and sends on its rows.
+    fn work(&mut self, index: usize, act: impl FnOnce(&mut Query, &mut Rows)) {
+        let task = &mut self.tasks[index];
+        let mut rows = task.rows();
+        act(&mut task.query, &mut rows);
+        if rows.has_partial {
+            let message = format_args!("its groups take over {} MiB, so rows are emitted early", MAX_SIZE >> 20);
+            task.log.sparingly(Level::Warn, message);
+        }
+        let must_be_kept = rows.must_be_kept;
+        let batches: Vec<_> = rows.into_batches().collect();
+        let mut held = Ack::none();
+        task.pass_on_held((!batches.is_empty()).then_some(&mut held));
+        for batch in batches {
+            let guard = || self.saver.guard(state::encode_rows(self.tasks[index].name(), &batch));
+            let mut ack = if must_be_kept { guard() } else { Ack::repeated() };
+            ack.merge(held.share());
+            self.send(index, batch, ack);
+        }
+        held.settle();
+        if must_be_kept {
+            self.save_by(Instant::now() + (self.save_cost * SAVE_PAUSE).max(SAVE_DELAY));
+        }
+    }
+
+    fn send(&mut self, index: usize, mut batch: Batch, ack: Ack) {
+        batch.source = source_of(index);
+        match &self.tasks[index] {
+            task if task.stream.is_none() => task.show(&batch),
+            task if task.is_private() => self.feed(&batch, &ack),
+            _ => return self.ready.push((batch, ack)),
+        }
+        ack.settle();
+    }
+
+    fn save(&mut self) {
+        // Late rows may feed other tasks, and be late there.
+        while let Some(index) = self.tasks.iter().position(|task| task.query.has_late()) {
+            self.work(index, Query::emit_late);
+        }
+        let start = Instant::now();
+        let is_needed = |task: &&Task| task.has_state && !(self.is_finishing && task.query.oldest().is_none());
+        let saved = self.tasks.iter().filter(is_needed).filter_map(|it| Some((it.text.clone(), it.query.save(start)?)));
+        self.saver.submit(saved.collect(), take(&mut self.unsaved));
+        (self.save_at, self.save_cost) = (None, start.elapsed());
+    }
+
+    /// Emits the windows of the tasks that no other has more for. Their rows reach the rest before the next round.
+    fn finish_round(&mut self) {
+        let mark = self.is_ending.then_some("partial");
+        while self.ready.is_empty() {
+            let open: Vec<_> = (0..self.tasks.len()).filter(|&it| self.tasks[it].query.oldest().is_some()).collect();
+            let is_free = |&task: &usize| !open.iter().any(|&it| it != task && self.wiring.depends_on(task, it));
+            let free: Vec<_> = open.iter().copied().filter(is_free).collect();
+            if free.is_empty() {
+                return;
+            }
+            free.into_iter().for_each(|index| self.work(index, |query, rows| query.empty(mark, rows)));
+        }
+    }
+
+    /// Saves the windows for the next start. If that can't be done, they are emitted.
+    fn suspend(&mut self) {
+        self.is_ending = true;
+        self.save();
+        let needs_disk = self.tasks.iter().any(|task| task.has_state);
+        if needs_disk && !(self.saver.folder.create().is_some() && self.saver.flush()) {
+            self.is_finishing = true;
+            self.unsaved = self.saver.take_tokens();
+        }
+    }
+}
+
+impl Filter for Processor {
+    fn start(&mut self) -> Result<()> {
+        if let Some(folder) = self.saver.folder.existing() {
+            let (saved, now) = (state::read(&folder, &self.log)?, Instant::now());
+            self.save_at = (!saved.tasks.is_empty() || !saved.rows.is_empty()).then_some(now);
+            for (text, windows) in saved.tasks {
+                let path = folder.join(state::FILE);
+                self.restore(text, windows, now).with_context(|| format!("can't make sense of {}", path.display()))?;
+            }
+            saved.rows.into_iter().for_each(|(stream, batch)| self.resend(&stream, batch));
+        }
+        let saver = self.saver.clone();
+        self.saver_thread = Some(thread::Builder::new().name("windows".into()).spawn(move || saver.run())?);
+        Ok(())
+    }
+
+    /// Rows go with the batch that brought them about, so that its input waits while their outputs are behind.
+    fn apply(&mut self, batch: &mut Batch, context: &mut FilterContext) {
+        self.feed(batch, &context.ack);
+        for (rows, ack) in self.ready.drain(..) {
+            if ack.is_repeated() {
+                ack.settle()
+            } else {
+                context.ack.merge(ack)
+            }
+            context.retagged.push(rows);
+        }
+    }
+
+    fn deadline(&self) -> Option<Instant> {
+        let windows = self.tasks.iter().filter_map(|task| task.query.deadline());
+        windows.chain(self.save_at).min().filter(|_| !self.is_ending && !self.is_finishing)
+    }
+
+    fn input_is_complete(&mut self) {
+        self.is_finishing = true;
+    }
+
+    fn release(&mut self, which: Release) -> Vec<(Batch, Ack)> {
+        match which {
+            Release::Due(now) if self.deadline().is_some_and(|deadline| deadline <= now) => {
+                let is_held_up = self.emitter.inputs_are_held_up();
+                (0..self.tasks.len())
+                    .for_each(|index| self.work(index, |query, rows| query.tick(now, is_held_up, rows)));
+                if self.save_at.is_some_and(|time| time <= now) {
+                    self.save();
+                }
+            }
+            Release::Due(_) => {}
+            Release::All => {
+                if !self.is_finishing {
+                    self.suspend();
+                }
+                if self.is_finishing {
+                    self.finish_round();
+                }
+            }
+        }
+        take(&mut self.ready)
+    }
+
+    fn close(&mut self) {
+        self.save();
+        self.saver.close();
+        self.saver_thread.take().map(JoinHandle::join);
+    }
+}

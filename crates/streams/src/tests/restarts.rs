@@ -1,0 +1,128 @@
+use std::fs;
+use std::path::Path;
+use std::sync::mpsc::channel;
+use std::time::{Duration, Instant};
+
+use skidway_plugin::testing::watched_ack;
+use skidway_plugin::{Ack, Environment, Filter, FilterContext, Level, Log, Outcome, Release, StateFolder};
+use skidway_record::Batch;
+use skidway_sql::{Dialect, parse};
+
+use super::{empty_records, lines};
+use crate::{Definition, Processor, Wiring};
+
+const COUNT: &str = "CREATE STREAM s AS SELECT COUNT(*) AS n FROM STREAM:input WINDOW TUMBLING (10 SECOND)";
+const SAMPLE: &[u8] = include_bytes!("../../samples/v1/windows");
+
+fn build(folder: &Path, texts: &[&str]) -> Processor {
+    let log = Log::new("test", Level::Off);
+    let define = |&text: &&str| Definition {
+        log: log.clone(),
+        text: text.into(),
+        statement: parse(text, Dialect::Task).unwrap().statement,
+    };
+    let wiring = Wiring::new(texts.iter().map(define).collect(), &[vec!["input".into()]], |a, b| a == b).ok().unwrap();
+    Processor::new(wiring, &Environment::new(StateFolder::at(folder.into(), log.clone())), log)
+}
+
+fn start(folder: &Path, texts: &[&str]) -> Processor {
+    let mut processor = build(folder, texts);
+    processor.start().unwrap();
+    processor
+}
+
+/// The rows are delivered only if the token that it gives is settled.
+fn apply(processor: &mut Processor, seconds: &[i64], ack: Ack) -> (Vec<String>, Ack) {
+    let mut context = FilterContext { ack, ..FilterContext::default() };
+    processor.apply(&mut empty_records(seconds), &mut context);
+    (lines(context.retagged), context.ack)
+}
+
+fn end(mut processor: Processor, is_complete: bool) -> Vec<String> {
+    if is_complete {
+        processor.input_is_complete();
+    }
+    let mut batches: Vec<Batch> = Vec::new();
+    for (batch, ack) in (0..3).flat_map(|_| processor.release(Release::All)) {
+        ack.settle();
+        batches.push(batch);
+    }
+    processor.close();
+    lines(batches)
+}
+
+#[test]
+fn windows_go_on_after_a_signal_unless_their_source_repeats_itself() {
+    for (ack, expected) in [(Ack::none(), r#"10 {"n":3}"#), (Ack::repeated(), r#"10 {"n":1}"#)] {
+        let folder = tempfile::tempdir().unwrap();
+        let mut first = start(folder.path(), &[COUNT]);
+        apply(&mut first, &[1, 2], ack).1.settle();
+        assert!(end(first, false).is_empty());
+        let mut second = start(folder.path(), &[COUNT]);
+        apply(&mut second, &[3], Ack::none()).1.settle();
+        assert_eq!(end(second, true), [expected]);
+        assert!(!folder.path().join("windows").exists());
+    }
+}
+
+#[test]
+fn an_awaited_token_settles_once_its_records_and_undelivered_rows_are_on_disk() {
+    let (folder, copy) = (tempfile::tempdir().unwrap(), tempfile::tempdir().unwrap());
+    let (mut killed, (sender, outcome)) = (start(folder.path(), &[COUNT]), channel());
+    let (rows, undelivered) = apply(&mut killed, &[1, 2, 11], Ack::none());
+    assert_eq!(rows, [r#"10 {"n":2}"#]);
+    apply(&mut killed, &[12], Ack::awaited(move |outcome| sender.send(outcome).unwrap())).1.settle();
+    assert!(outcome.try_recv().is_err());
+    assert!(killed.release(Release::Due(Instant::now())).is_empty());
+    assert_eq!(outcome.recv_timeout(Duration::from_secs(60)), Ok(Outcome::Settled));
+    fs::copy(folder.path().join("windows"), copy.path().join("windows")).unwrap();
+    assert_eq!(end(start(copy.path(), &[COUNT]), true), [r#"10 {"n":2}"#, r#"20 {"n":2}"#]);
+    undelivered.settle();
+    killed.close();
+}
+
+#[test]
+fn an_edited_query_goes_on_if_it_counts_alike_and_else_the_old_one_emits() {
+    let old = r#"10 {"n":2,"partial":true}"#;
+    for (edited, expected) in [
+        (vec![&*COUNT.replace("AS n", "AS m")], r#"10 {"m":2}"#),
+        (vec![&*COUNT.replace("10", "20")], old),
+        (vec![], old),
+    ] {
+        let folder = tempfile::tempdir().unwrap();
+        let mut first = start(folder.path(), &[COUNT]);
+        apply(&mut first, &[1, 2], Ack::none()).1.settle();
+        end(first, false);
+        assert_eq!(end(start(folder.path(), &edited), true), [expected]);
+    }
+}
+
+#[test]
+fn without_a_disk_tokens_wait_for_their_rows_and_a_signal_emits() {
+    let (mut processor, (ack, outcome)) = (start(Path::new("/dev/null/state"), &[COUNT]), watched_ack());
+    apply(&mut processor, &[1, 2], ack).1.settle();
+    let (_, of_rows) = apply(&mut processor, &[11], Ack::none());
+    assert_eq!(outcome.get(), None);
+    of_rows.settle();
+    assert_eq!(outcome.get(), Some(&Outcome::Settled));
+    assert_eq!(end(processor, false), [r#"20 {"n":1,"partial":true}"#]);
+}
+
+#[test]
+fn the_sample_of_version_1_opens() {
+    let folder = tempfile::tempdir().unwrap();
+    fs::write(folder.path().join("windows"), SAMPLE).unwrap();
+    let row = r#"{"g":"a","n":3,"s":7.5,"lo":1.0,"f":5.5,"d":3,"p":2.5,"partial":true}"#;
+    assert_eq!(end(start(folder.path(), &[]), true), [format!("3600 {row}"), format!("7200 {row}")]);
+}
+
+#[test]
+fn a_damaged_file_is_set_aside_and_a_newer_one_is_refused() {
+    let folder = tempfile::tempdir().unwrap();
+    let path = folder.path().join("windows");
+    fs::write(&path, &SAMPLE[..SAMPLE.len() - 1]).unwrap();
+    assert!(end(start(folder.path(), &[]), true).is_empty() && path.with_extension("damaged").exists());
+    let newer = b"SKIDWAYW\x02\0\0\0";
+    fs::write(&path, [&newer[..], &xxhash_rust::xxh3::xxh3_64(newer).to_le_bytes()].concat()).unwrap();
+    assert!(build(folder.path(), &[]).start().unwrap_err().to_string().contains("newer"));
+}
