@@ -49,7 +49,7 @@ def count_in_windows(lines: Iterable[bytes]) -> int:
 
 
 def difference_in_totals(ours: Iterable[bytes], theirs: Iterable[bytes]) -> str | None:
-    """Fluent Bit's windows follow the wall clock, and its last ones are never emitted, so it may only count less."""
+    """Fluent Bit emits by the wall clock and not at exit, so it may only count less: in a short run, nothing."""
     excess = hits_by_group(theirs) - hits_by_group(ours)
     return f"groups with more hits than ours: {dict(excess)}" if excess else None
 

@@ -1,4 +1,5 @@
 # Parse JSON, and aggregate it by two keys over a hopping window.
+# The step is longer than a run: Fluent Bit 5.1.1 crashes at exit once a hopping window has advanced.
 service:
   flush: 0.2
   grace: 1
@@ -14,7 +15,7 @@ stream_processor:
   - name: traffic
     exec: >-
       CREATE STREAM traffic AS SELECT service, status, COUNT(*) AS hits, AVG(duration_ms), MAX(duration_ms)
-      FROM TAG:'app' WINDOW HOPPING (4 SECOND, ADVANCE BY 2 SECOND) GROUP BY service, status;
+      FROM TAG:'app' WINDOW HOPPING (10 MINUTE, ADVANCE BY 5 MINUTE) GROUP BY service, status;
 
 pipeline:
   inputs:
