@@ -5,6 +5,8 @@ AllCops:
   Include:
     - crates/ruby/lib/**/*.rb
     - examples/**/*.rb
+  Exclude:
+    - target/**/*
 
 # The rest follows from Fluentd's API, which these files implement.
 Style/GlobalVars:

@@ -29,3 +29,31 @@ need_python_packages() {
     fi
     PATH=$environment/bin:$PATH
 }
+
+# Debian's packages are unpacked under the build folder, not installed, as the tests need a Ruby without gems.
+need_rubocop() {
+    local folder=$target/rubocop
+    command -v rubocop >/dev/null || [[ -x $folder/bin/rubocop ]] || unpack_rubocop "$folder"
+    PATH=$PATH:$folder/bin
+}
+
+unpack_rubocop() (
+    mkdir -p "$1"/{bin,lists/partial}
+    cd "$1" || exit
+    local package apt=(apt-get -qq -o "Dir::State::Lists=$1/lists" -o "Dir::Cache=$1" -o APT::Sandbox::User=root)
+    "${apt[@]}" update
+    "${apt[@]}" download rubocop ruby-{ast,parallel,progressbar,rainbow,regexp-parser,rubocop-ast} \
+        ruby-{unicode-display-width,whitequark-parser}
+    for package in *.deb; do
+        dpkg-deb --extract "$package" .
+    done
+    # Debian's build looks for this under /usr, and next in the gem's own place.
+    ln -sfn ../../share/ruby-unicode-display-width usr/lib/ruby/data
+    rm -rf ./*.deb ./*.bin lists
+    cat >bin/rubocop <<'END'
+#!/bin/sh
+usr=$(dirname "$0")/../usr
+GEM_PATH=$usr/share/rubygems-integration/all: RUBYLIB=$usr/lib/ruby/vendor_ruby exec ruby "$usr/bin/rubocop" "$@"
+END
+    chmod +x bin/rubocop
+)
