@@ -26,6 +26,13 @@ pub struct Context {
     pub fallback: Option<Rc<dyn Fallback>>,
 }
 
+impl Context {
+    /// Each label with the name that the config has for it. A worker's own label is called `@NAME of worker 1`.
+    pub fn written_labels(&self) -> impl Iterator<Item = (&str, &Label)> {
+        self.labels.iter().map(|label| (label.split_once(" of worker ").map_or(&**label, |(name, _)| name), label))
+    }
+}
+
 impl Default for Context {
     fn default() -> Context {
         Context {
@@ -67,12 +74,11 @@ pub fn context<'a>(build: &'a mut Build<'_>) -> &'a mut Context {
 
 /// The label of this name, or an error at the line that sets `key`.
 pub fn find_label(build: &mut Build<'_>, key: &str, name: &str) -> Result<Label, Reported> {
-    let labels = &context(build).labels;
-    // A worker's own label is called `@NAME of worker 1`.
-    if let Some(label) = labels.iter().find(|label| label.split(" of worker ").next() == Some(name)) {
+    let context = context(build);
+    if let Some((_, label)) = context.written_labels().find(|(written, _)| *written == name) {
         return Ok(label.clone());
     }
-    let message = format!("there is no <label {name}>{}", suggestion(name, labels));
+    let message = format!("there is no <label {name}>{}", suggestion(name, &context.labels));
     Err(build.error_at(key, message))
 }
 

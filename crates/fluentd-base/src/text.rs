@@ -15,7 +15,7 @@ pub fn write_to_s(out: &mut Vec<u8>, store: &Store, value: Value) {
 }
 
 /// Appends what Ruby's `inspect` makes of a value, such as `{"a"=>[1, nil]}`.
-pub fn write_inspect(out: &mut Vec<u8>, store: &Store, value: Value) {
+fn write_inspect(out: &mut Vec<u8>, store: &Store, value: Value) {
     match value {
         Value::Null => out.extend_from_slice(b"nil"),
         Value::Float(number) => write_ruby_float(out, number),
@@ -37,7 +37,8 @@ pub fn write_inspect(out: &mut Vec<u8>, store: &Store, value: Value) {
     }
 }
 
-fn inspect_string(out: &mut Vec<u8>, bytes: &[u8]) {
+/// Appends what `inspect` makes of a string in UTF-8.
+pub fn inspect_string(out: &mut Vec<u8>, bytes: &[u8]) {
     out.push(b'"');
     for chunk in bytes.utf8_chunks() {
         for (at, next) in chunk.valid().char_indices() {

@@ -64,9 +64,13 @@ impl Worker {
 
     /// Ends the process, if there is one, after a last request.
     pub fn end(&mut self, request: &[u8]) {
+        self.end_within(request, self.timeout);
+    }
+
+    pub fn end_within(&mut self, request: &[u8], timeout: Duration) {
         if self.process.is_some() {
             // A failure is in the log already.
-            let _ = self.call_within(request, self.timeout);
+            let _ = self.call_within(request, timeout);
         }
         self.discard();
     }

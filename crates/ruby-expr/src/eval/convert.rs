@@ -2,6 +2,7 @@
 
 use std::io::Write;
 
+use skidway_fluentd_base::inspect_string;
 use skidway_record::number::{write_integer, write_ruby_float};
 use skidway_record::{Field, Fields, Text, Value};
 
@@ -42,7 +43,7 @@ impl Machine<'_> {
         match value {
             Val::Nil => out.extend_from_slice(b"nil"),
             Val::Bool(_) | Val::Int(_) | Val::Float(_) => self.write_text(out, value)?,
-            Val::Str(text) => inspect_string(out, self.store.text(text))?,
+            Val::Str(text) => inspect_ascii(out, self.store.text(text))?,
             Val::Array(array) => self.inspect_entries(out, array, b"[]", deeper(depth)?)?,
             Val::Hash(hash) => self.inspect_entries(out, hash, b"{}", deeper(depth)?)?,
             _ => return unsure(format_args!("`inspect` on {}", value.kind())),
@@ -108,19 +109,11 @@ impl Machine<'_> {
     }
 }
 
-fn inspect_string(out: &mut Vec<u8>, text: &[u8]) -> Outcome<()> {
-    out.push(b'"');
-    for (at, &byte) in text.iter().enumerate() {
-        match byte {
-            b'"' | b'\\' => out.extend([b'\\', byte]),
-            b'#' if matches!(text.get(at + 1), Some(b'{' | b'$' | b'@')) => out.extend(b"\\#"),
-            b' '..=b'~' => out.push(byte),
-            0x07..=0x0d => out.extend([b'\\', b"abtnvfr"[usize::from(byte - 0x07)]]),
-            0x1b => out.extend(b"\\e"),
-            // The result depends on the string's encoding and on the locale.
-            _ => return unsure("`inspect` on a string that is not printable ASCII"),
-        }
+fn inspect_ascii(out: &mut Vec<u8>, text: &[u8]) -> Outcome<()> {
+    // For any other byte, the result depends on the string's encoding and on the locale.
+    if !text.iter().all(|byte| matches!(byte, b' '..=b'~' | 0x07..=0x0d | 0x1b)) {
+        return unsure("`inspect` on a string that is not printable ASCII");
     }
-    out.push(b'"');
+    inspect_string(out, text);
     Ok(())
 }

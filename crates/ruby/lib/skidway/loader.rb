@@ -11,7 +11,7 @@ module Skidway
 
     def prepare(level, labels, root_dir)
       $log.level = Fluent::Log::LEVEL_TEXT.index(level)
-      Router.labels = labels
+      Router.labels = labels.to_h
       Fluent::Engine.system_config.root_dir = root_dir
       []
     end

@@ -7,6 +7,7 @@ module Skidway
     FRAME_ITEMS = 512 * 3
 
     class << self
+      # The pipeline's name for each label that the config names.
       attr_accessor :labels
 
       # What the block emits on this thread belongs to the records in hand, and shares their token.
@@ -32,9 +33,7 @@ module Skidway
 
     # Without a label, events go to the plugin's own.
     def initialize(label)
-      raise Fluent::ConfigError, "there is no <label #{label}>" if label && !Router.labels.include?(label)
-
-      @label = label
+      @label = label && Router.labels.fetch(label) { raise Fluent::ConfigError, "there is no <label #{label}>" }
     end
 
     def emit(tag, time, record)

@@ -3,6 +3,7 @@
 use std::collections::VecDeque;
 use std::sync::Arc;
 use std::thread;
+use std::time::Duration;
 
 use parking_lot::{Condvar, Mutex};
 use skidway_fluentd_base::context;
@@ -48,6 +49,7 @@ pub(super) struct Background {
 struct Shared {
     queue: Mutex<Queue>,
     filled: Condvar,
+    passed_on: Condvar,
 }
 
 #[derive(Default)]
@@ -78,9 +80,16 @@ impl Background {
             loop {
                 emitter.emit(shared.next(), Ack::none());
                 shared.queue.lock().under_way.pop_front();
+                shared.passed_on.notify_one();
             }
         })?;
         Ok(())
+    }
+
+    /// Waits until the pipeline has had all that was emitted.
+    pub fn flush(&self, timeout: Duration) {
+        let is_left = |queue: &mut Queue| !(queue.waiting.is_empty() && queue.under_way.is_empty());
+        self.shared.passed_on.wait_while_for(&mut self.shared.queue.lock(), is_left, timeout);
     }
 
     /// From now on, batches wait for [`take_all`](Background::take_all).

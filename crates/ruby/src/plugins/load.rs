@@ -6,6 +6,7 @@ use std::path::PathBuf;
 use skidway_fluentd_base::{ARGUMENT, Unbuilt, context};
 use skidway_options::{Entry, NodeKind};
 use skidway_plugin::{Build, Level, Log};
+use skidway_record::Value;
 
 use crate::process::{Divert, Error};
 use crate::runtime::PLUGINS;
@@ -21,6 +22,8 @@ pub(super) struct Loaded {
     pub role: String,
     /// The lines of `<buffer>` that an output sets.
     pub buffer_defaults: String,
+    /// Whether a buffered output means to emit.
+    pub emits: bool,
 }
 
 pub(super) fn load(kind: &str, name: &str, build: &mut Build<'_>, divert: Option<Divert>) -> Result<Loaded, Unbuilt> {
@@ -47,6 +50,7 @@ pub(super) fn load(kind: &str, name: &str, build: &mut Build<'_>, divert: Option
         worker,
         role: reply.string(1).unwrap_or_default(),
         buffer_defaults: reply.string(3).unwrap_or_default(),
+        emits: matches!(reply.item(4), Value::Bool(true)),
     })
 }
 
@@ -59,7 +63,8 @@ fn configure(
 ) -> Result<Frame, Error> {
     let (section, level) = (build.section, level_name(&worker.log));
     let context = context(build);
-    let labels = Part::List(context.labels.iter().map(|label| Part::text(&**label)).collect());
+    let labels = context.written_labels().map(|(name, label)| Part::List(vec![Part::text(name), Part::text(&**label)]));
+    let labels = Part::List(labels.collect());
     let root = context.system.root_dir.as_ref().map_or(Part::Null, |folder| Part::Text(folder.as_os_str().as_bytes()));
     worker.set_up(wire::request("prepare", [Part::text(level), labels, root]))?;
     let ruby = &context.ruby;

@@ -8,8 +8,8 @@ mod load;
 mod output;
 
 use skidway_fluentd_base::leftovers::{self, Content};
-use skidway_fluentd_base::{Buffer, ChunkKeys, Destination, Fallback, Formatter, Parser, Unbuilt, context};
-use skidway_plugin::{Build, Filter, Input};
+use skidway_fluentd_base::{Buffer, ChunkKeys, Destination, Fallback, Formatter, LastWords, Parser, Unbuilt, context};
+use skidway_plugin::{Build, Filter, Input, Output};
 
 use self::codec::RubyCodec;
 use self::emission::Background;
@@ -36,7 +36,8 @@ impl Fallback for RubyPlugins {
 
     fn output(&self, name: &str, build: &mut Build<'_>) -> Result<Box<Destination>, Unbuilt> {
         let background = Background::new(build);
-        let load::Loaded { worker, role, buffer_defaults } = load("output", name, build, Some(background.divert()))?;
+        let load::Loaded { worker, role, buffer_defaults, emits } =
+            load("output", name, build, Some(background.divert()))?;
         let content = match role.as_str() {
             "consumer" => return Ok(Destination::consumer(Box::new(RubyFilter { worker, background }))),
             "buffered" => Some(Content::Events),
@@ -46,7 +47,12 @@ impl Fallback for RubyPlugins {
         let buffer = Buffer::read(build, if content.is_some() { &buffer_defaults } else { "flush_mode immediate" })?;
         let keys = if content.is_some() { buffer.keys.clone() } else { ChunkKeys::default() };
         leftovers::register(build, &buffer, content.unwrap_or(Content::Events));
-        Ok(Destination::output(Box::new(RubyOutput { worker, background, keys }), buffer, None))
+        let output = RubyOutput::new(worker, background, keys);
+        let output: Box<dyn Output> = match emits {
+            true => Box::new(LastWords::new(output, RubyOutput::finish, build.environment.stop.clone())),
+            false => Box::new(output),
+        };
+        Ok(Destination::output(output, buffer, None))
     }
 
     fn parser(&self, name: &str, build: &mut Build<'_>) -> Result<Box<dyn Parser>, Unbuilt> {

@@ -2,12 +2,9 @@
 
 mod child;
 
-use std::sync::Arc;
-use std::time::Duration;
-
-use parking_lot::Mutex;
 use skidway_fluentd_base::{
-    BUFFER, Buffer, Destination, EXTRACT, FORMAT, INJECT, Inject, OutputPlugin, PARSE, context, flat, nested_sections,
+    BUFFER, Buffer, Destination, EXTRACT, FORMAT, INJECT, Inject, LastWords, OutputPlugin, PARSE, context, flat,
+    nested_sections,
 };
 use skidway_options::{Entry, Node, NodeKind, OptionValue, Options, Reported, Section, options};
 use skidway_plugin::{Build, Chunk, Emitter, Level, Log, Output, Result, SendError, Stop, anyhow};
@@ -118,7 +115,9 @@ fn build(outer: &mut Build<'_>) -> Result<Box<Destination>, Reported> {
         stop: build.environment.stop.clone(),
         log: build.instance.log.clone(),
     };
-    Ok(Destination::output(Box::new(Shared(Arc::new(Mutex::new(output)))), buffer, inject))
+    // Many commands print only once their input ends. A send that is under way by then sees to that itself.
+    let output = LastWords::new(output, ExecFilter::close, build.environment.stop.clone());
+    Ok(Destination::output(Box::new(output), buffer, inject))
 }
 
 struct ExecFilter {
@@ -140,33 +139,7 @@ struct Place {
     starts_left: u64,
 }
 
-/// The end of the run must reach the processes even if no chunk follows it.
-struct Shared(Arc<Mutex<ExecFilter>>);
-
-impl Output for Shared {
-    fn start(&mut self) -> Result<()> {
-        let (filter, stop) = (Arc::downgrade(&self.0), self.0.lock().stop.clone());
-        // Many commands print only once their input ends, and the other outputs must still be open by then. A send
-        // that is under way does this itself.
-        stop.before_closing(move || {
-            if let Some(mut idle) = filter.upgrade().as_ref().and_then(|it| it.try_lock_for(Duration::from_millis(50)))
-            {
-                idle.close();
-            }
-        });
-        self.0.lock().start()
-    }
-
-    fn send(&mut self, chunk: &Chunk<'_>) -> Result<(), SendError> {
-        self.0.lock().send(chunk)
-    }
-
-    fn close(&mut self) {
-        self.0.lock().close();
-    }
-}
-
-impl ExecFilter {
+impl Output for ExecFilter {
     fn start(&mut self) -> Result<()> {
         (0..self.places.len()).try_for_each(|index| self.fill(index))
     }
@@ -202,7 +175,9 @@ impl ExecFilter {
         }
         self.finish(running);
     }
+}
 
+impl ExecFilter {
     fn fill(&mut self, index: usize) -> Result<()> {
         let place = &mut self.places[index];
         if place.child.is_none() && place.starts_left > 0 {

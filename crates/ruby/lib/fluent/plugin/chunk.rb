@@ -14,7 +14,8 @@ module Fluent
       class Chunk
         include Enumerable
 
-        attr_reader :metadata, :unique_id, :size, :created_at
+        attr_accessor :unique_id
+        attr_reader :metadata, :size, :created_at
         alias length size
         alias modified_at created_at
 
@@ -23,7 +24,6 @@ module Fluent
           @size = size
           @events = events
           @text = text
-          @unique_id = UniqueId.generate
           @created_at = Time.now
         end
 

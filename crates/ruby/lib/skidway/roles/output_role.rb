@@ -6,7 +6,7 @@ module Skidway
     FORMATTED = 'Fluentd left this record as formatted text, which an output without `format` cannot take'
 
     def traits
-      return [formats? ? 'formatting' : 'buffered', buffer_defaults] if buffered?
+      return [formats? ? 'formatting' : 'buffered', buffer_defaults, emitter?] if buffered?
 
       [emits? ? 'consumer' : 'plain']
     end
@@ -24,11 +24,11 @@ module Skidway
 
     # A run is a tag, its events, and their text if Fluentd has formatted them already. The reply has the records that
     # failed, and what to do with the whole.
-    def deliver(keys, runs)
+    def deliver(id, keys, runs)
       @failures = {}
       return [[], 'refused', FORMATTED] if runs.any?(&:last) && !formats?
 
-      Router.on_behalf_of_request { buffered? ? write(make_chunk(keys, runs)) : process_all(runs) }
+      Router.on_behalf_of_request { buffered? ? write(make_chunk(id, keys, runs)) : process_all(runs) }
       $stdout.flush
       [@failures.to_a]
     rescue *Failure::KINDS => e
@@ -60,9 +60,13 @@ module Skidway
         @plugin.prefer_buffered_processing || false
     end
 
+    def emitter?
+      @plugin.is_a?(Fluent::PluginHelper::EventEmitter)
+    end
+
     # Every output of Fluentd 0.12 has a router, so only its text tells.
     def emits?
-      return true if @plugin.is_a?(Fluent::PluginHelper::EventEmitter) || @plugin.is_a?(Fluent::Plugin::BareOutput)
+      return true if emitter? || @plugin.is_a?(Fluent::Plugin::BareOutput)
 
       @plugin.is_a?(Fluent::Output) &&
         File.binread(@plugin.method(:emit).source_location.first).match?(/(?:router|Engine)\.emit(?!_error)/)
@@ -99,9 +103,10 @@ module Skidway
       commits.await(chunk.unique_id, @plugin.delayed_commit_timeout) { @plugin.try_write(chunk) }
     end
 
-    def make_chunk(keys, runs)
+    def make_chunk(id, keys, runs)
       metadata = metadata(*keys, runs.dig(0, 1, 2))
       chunk = formats? ? formatted_chunk(metadata, runs) : event_chunk(metadata, runs)
+      chunk.unique_id = [id].pack('H*')
       key = @plugin.respond_to?(:chunk_key) ? @plugin.chunk_key(metadata) : metadata.tag
       chunk.tap { chunk.define_singleton_method(:key) { key } }
     end
