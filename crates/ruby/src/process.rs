@@ -74,8 +74,11 @@ impl Process {
             drop(command);
             match child {
                 Ok(child) => {
+                    // Where there is no shell, Ruby itself is still tied.
+                    let guard = tether::guard_group(&child);
                     let _ = tell_spawned.send(Ok(()));
                     reader.run(child);
+                    let _ = guard.and_then(|mut guard| guard.wait());
                 }
                 Err(error) => _ = tell_spawned.send(Err(error)),
             }
