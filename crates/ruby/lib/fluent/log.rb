@@ -40,7 +40,10 @@ module Fluent
     end
 
     def show_pair(key, value)
-      value.is_a?(Exception) ? "error_class=#{value.class} #{key}=#{value.message.inspect}" : "#{key}=#{value.inspect}"
+      return "#{key}=#{value.inspect}" unless value.is_a?(Exception)
+
+      message = value.is_a?(NameError) ? Skidway::Failure.message(value) : value.message
+      "error_class=#{value.class} #{key}=#{message.inspect}"
     end
   end
 

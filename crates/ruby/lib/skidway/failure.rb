@@ -29,7 +29,18 @@ module Skidway
     def message(error)
       text = error.respond_to?(:original_message) ? error.original_message : error.message
       text = text.to_s.dup.force_encoding(Encoding::UTF_8).scrub
+      text = without_receiver(text, error) if error.is_a?(NameError)
       (error.is_a?(NameError) || error.is_a?(SyntaxError) ? text[/.*/] : text)[0, MAX_MESSAGE]
+    end
+
+    # Before 3.3, Ruby shows all of the object that lacks a method, and that may be a config with its secrets.
+    def without_receiver(text, error)
+      case error.receiver
+      when nil, true, false, Module then text
+      else text.sub(/ for .*/) { " for an instance of #{Kernel.instance_method(:class).bind_call(error.receiver)}" }
+      end
+    rescue ArgumentError # It has no receiver.
+      text
     end
 
     def line_at(place)

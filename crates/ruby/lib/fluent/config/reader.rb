@@ -49,7 +49,7 @@ module Fluent
 
         @plugin.instance_exec(*[text, param, name].first([param[:convert].arity, 1].max), &param[:convert])
       rescue ConfigError, JSON::ParserError, RegexpError => e
-        raise ConfigError, "'#{name}': #{e.message}"
+        raise ConfigError, "'#{name}': #{param[:secret] ? 'its value is not valid' : e.message}"
       end
 
       def read_sections(schema, parent)
