@@ -4,6 +4,9 @@ use std::ops::RangeInclusive;
 
 use skidway_fluentd_base::ARGUMENT;
 use skidway_options::{Diagnostics, Entry, NodeKind, suggestion};
+use skidway_plugin::ERROR_LABEL;
+
+use crate::own_log;
 
 const MAX_WORKERS: u32 = 256;
 const DIRECTIVES: [&str; 6] = ["<source>", "<filter>", "<match>", "<label>", "<system>", "<worker>"];
@@ -52,6 +55,7 @@ pub(crate) fn groups<'a>(top: &'a [Entry], workers: u32, diagnostics: &mut Diagn
             Err(why) => _ = diagnostics.error(&section.place, why),
         }
     }
+    check_single_labels(parts[1..].iter().flat_map(|(_, entries)| *entries), diagnostics);
     let mut firsts: Vec<_> = parts.iter().map(|(range, _)| *range.start()).collect();
     firsts.sort_unstable();
     firsts.dedup();
@@ -68,6 +72,27 @@ pub(crate) fn groups<'a>(top: &'a [Entry], workers: u32, diagnostics: &mut Diagn
         }
     }
     groups
+}
+
+/// The engine has one `@ERROR`, and there is one log, so only one worker's label for each can run.
+fn check_single_labels<'a>(of_workers: impl Iterator<Item = &'a Entry> + Clone, diagnostics: &mut Diagnostics) {
+    for name in [ERROR_LABEL, own_log::LABEL] {
+        let mut labels = of_workers.clone().filter(|entry| entry.key == "<label>" && argument(entry) == name);
+        let Some(first) = labels.next() else { continue };
+        for other in labels.filter(|other| !reads_the_same(first, other)) {
+            let fault =
+                format!("this <label {name}> differs from the one at {}, and all workers share one", first.place);
+            match name {
+                ERROR_LABEL => _ = diagnostics.error(&other.place, format!("{fault}; join them outside <worker>")),
+                _ => diagnostics.warn(&other.place, format!("{fault}: that of the lowest worker")),
+            }
+        }
+    }
+}
+
+fn reads_the_same(a: &Entry, b: &Entry) -> bool {
+    (&a.key, a.value.as_text(), children(a).len()) == (&b.key, b.value.as_text(), children(b).len())
+        && children(a).iter().zip(children(b)).all(|(a, b)| reads_the_same(a, b))
 }
 
 fn range(text: &str, workers: u32) -> Result<RangeInclusive<u32>, String> {

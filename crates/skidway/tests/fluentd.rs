@@ -1,6 +1,6 @@
 //! Fluentd's command line, and the errors of its configs.
 
-use std::process::Command;
+use std::process::{Command, Stdio};
 
 use rustix::process::{Pid, Signal, kill_process};
 
@@ -54,6 +54,51 @@ fn own_messages_go_to_their_label() {
     let mut child = folder.command("-c a.conf -o log").stdout(stdout).spawn().unwrap();
     wait_and_kill(Pid::from_child(&child), &folder, "out", r#"fluent.warn: {"message":"[engine] no <match> of @ROOT"#);
     child.wait().unwrap();
+}
+
+/// A folder whose `a.conf` has a Ruby filter with this class body.
+fn with_ruby_filter(options: &str, body: &str) -> Folder {
+    let config = format!("{SAMPLE}<filter **>\n@type own\n{options}\n</filter>\n<match **>\n@type null\n</match>");
+    let plugin =
+        format!("class Own < Fluent::Plugin::Filter\nFluent::Plugin.register_filter('own', self)\n{body}\nend");
+    Folder::with(&[("a.conf", &config), ("plugins/own.rb", &plugin)])
+}
+
+#[test]
+fn what_a_ruby_plugin_starts_ends_with_a_killed_run() {
+    let body = "def filter(*); end\ndef start; super; spawn('sleep', '90'); File.write('state', 'started'); end";
+    let folder = with_ruby_filter("", body);
+    let mut child = folder.command("-qq -c a.conf").stdout(Stdio::piped()).spawn().unwrap();
+    let mut shared = child.stdout.take().unwrap();
+    let reader = std::thread::spawn(move || std::io::copy(&mut shared, &mut std::io::sink()));
+    wait_and_kill(Pid::from_child(&child), &folder, "state", "started");
+    child.wait().unwrap();
+    wait_until(|| reader.is_finished());
+}
+
+#[test]
+fn a_slip_in_a_ruby_plugin_shows_no_setting() {
+    for (body, expected) in [
+        ("def configure(conf); conf.typo; end", "for an instance of Fluent::Config::Element at"),
+        ("def configure(conf); conf['token'].typo; end", "for an instance of String at"),
+        ("config_param :token, :hash, secret: true", "'token': its value is not valid"),
+    ] {
+        let run = with_ruby_filter("token '{hunter2'", body).run("--dry-run -c a.conf");
+        assert!(run.stderr.contains(expected) && !run.stderr.contains("hunter2"), "{}", run.stderr);
+    }
+}
+
+#[test]
+fn workers_may_not_differ_in_their_error_labels() {
+    let run = |second: &str| {
+        let worker = |id, kind| {
+            format!("<worker {id}>\n<label @ERROR>\n<match **>\n@type {kind}\n</match>\n</label>\n</worker>\n")
+        };
+        let config = [&worker(0, "null"), &worker(1, second), "<system>\nworkers 2\n</system>\n", SAMPLE].concat();
+        Folder::with(&[("a.conf", &config)]).run("--dry-run -c a.conf")
+    };
+    assert_eq!(run("null").status, Some(0));
+    assert!(run("stdout").stderr.contains("a.conf:9: error: this <label @ERROR> differs from the one at a.conf:2"));
 }
 
 fn wait_and_kill(pid: Pid, folder: &Folder, file: &str, text: &str) {
