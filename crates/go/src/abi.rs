@@ -2,10 +2,11 @@
 //!
 //! A library runs in this process with all its rights, so every call rests on one promise that can't be checked: a
 //! symbol named `FLBPlugin...` has the signature and the manners that the interface gives it. On our side:
-//! - Each release of the SDK knows a prefix of the structs below. They are whole, zeroed and followed by spare room.
+//! - Each release of the SDK knows a prefix of the structs below. Those that it writes to end in zeroed spare room.
 //! - Whatever a plugin may keep a pointer to is never freed, and a library is never closed: Go can't be unloaded.
 //! - Go's `int` results are read as C's, which is their lower half.
 
+use std::cell::Cell;
 use std::ffi::{CStr, c_char, c_int, c_void};
 use std::path::Path;
 use std::ptr::{null, null_mut};
@@ -309,10 +310,14 @@ fn install(handlers: &[(c_int, libc::sigaction)]) {
 
 /// Makes a call into a plugin, and takes back any of our signals that it has claimed with `signal.Notify`.
 fn enter<T>(call: impl FnOnce() -> T) -> T {
+    thread_local!(static HAS_ENTERED: Cell<bool> = const { Cell::new(false) });
     // Go would use the signal stack that Rust gives a thread, which is too small for it. With none, it brings its own.
-    let none = libc::stack_t { ss_sp: null_mut(), ss_flags: libc::SS_DISABLE, ss_size: 0 };
-    // SAFETY: no handler is running on this thread. A stack overflow still ends the process, with no message.
-    unsafe { libc::sigaltstack(&none, null_mut()) };
+    // Only once: since 1.21, Go sets its stack up at a thread's first call, and dies of a signal if it is gone later.
+    if !HAS_ENTERED.replace(true) {
+        let none = libc::stack_t { ss_sp: null_mut(), ss_flags: libc::SS_DISABLE, ss_size: 0 };
+        // SAFETY: no handler is running on this thread. A stack overflow still ends the process, with no message.
+        unsafe { libc::sigaltstack(&none, null_mut()) };
+    }
     let result = call();
     install(OUR_HANDLERS.get().map_or(&[], |handlers| handlers));
     result
