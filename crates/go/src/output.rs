@@ -5,7 +5,7 @@ use std::sync::{Arc, OnceLock};
 use std::time::Duration;
 
 use parking_lot::Mutex;
-use skidway_formats::events::{Shape, write_all};
+use skidway_formats::events::{Shape, is_event_time, write_all};
 use skidway_options::Reported;
 use skidway_plugin::{Build, Chunk, Context, Output, RecordFailure, Result, SendError, Stop, anyhow};
 
@@ -42,11 +42,11 @@ impl Exits {
         instances.extend(new);
     }
 
-    fn close(&self) {
+    fn close(&self, turns: &Turns) {
         let (workers, instances) = &mut *self.0.lock();
         *workers -= 1;
         if *workers == 0 {
-            instances.drain(..).for_each(Instance::exit);
+            instances.drain(..).for_each(|instance| turns.take(|| instance.exit()));
         }
     }
 }
@@ -105,21 +105,22 @@ impl Output for GoOutput {
 
     fn send(&mut self, chunk: &Chunk<'_>) -> Result<(), SendError> {
         let instance = self.instance.get().context("the plugin has not started")?;
-        self.chunk.clear();
-        write_all(&mut self.chunk, chunk.group(), chunk.records(), self.shape);
-        let mut tag = [chunk.tag().as_bytes(), b"\0"].concat();
-        let mut flush = || instance.flush(&mut self.chunk, &mut tag);
-        let has_workers = Arc::strong_count(&self.instance) > 1;
-        match if has_workers { flush() } else { self.family.turns.take(flush) } {
-            FLB_OK => Ok(()),
-            FLB_RETRY => Err(SendError::Retry(anyhow!("the plugin answered FLB_RETRY"))),
-            // The plugin may have stored some of them, so halving the chunk to find the culprit would repeat those.
-            _ => {
-                let reason = "the plugin answered FLB_ERROR";
-                let refusal = |index| RecordFailure { index, retry: false, reason: reason.into() };
-                Err(SendError::Partial((0..chunk.record_count()).map(refusal).collect()))
-            }
+        // The SDK's decoder stops at a time of another type, and its callers take that for the end of the chunk.
+        let readable = || chunk.records().filter(|(_, record)| is_event_time(record.time));
+        let answer = if readable().next().is_some() {
+            self.chunk.clear();
+            write_all(&mut self.chunk, chunk.group(), readable(), self.shape);
+            let mut tag = [chunk.tag().as_bytes(), b"\0"].concat();
+            let mut flush = || instance.flush(&mut self.chunk, &mut tag);
+            let has_workers = Arc::strong_count(&self.instance) > 1;
+            if has_workers { flush() } else { self.family.turns.take(flush) }
+        } else {
+            FLB_OK
+        };
+        if answer == FLB_RETRY {
+            return Err(SendError::Retry(anyhow!("the plugin answered FLB_RETRY")));
         }
+        SendError::unless_empty(refusals(chunk, answer == FLB_OK))
     }
 
     fn worker(&self) -> Option<Box<dyn Output>> {
@@ -127,6 +128,19 @@ impl Output for GoOutput {
     }
 
     fn close(&mut self) {
-        self.exits.close();
+        self.exits.close(&self.family.turns);
     }
+}
+
+/// A plugin that fails may have stored some records, so halving the chunk to find the culprit would repeat those.
+fn refusals(chunk: &Chunk<'_>, has_succeeded: bool) -> Vec<RecordFailure> {
+    let failures = chunk.records().enumerate().filter_map(|(index, (_, record))| {
+        let reason = match (is_event_time(record.time), has_succeeded) {
+            (true, true) => return None,
+            (true, false) => "the plugin answered FLB_ERROR",
+            (false, _) => "a Go plugin takes only times from 1970 to 2106",
+        };
+        Some(RecordFailure { index, retry: false, reason: reason.into() })
+    });
+    failures.collect()
 }

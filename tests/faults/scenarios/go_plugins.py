@@ -100,6 +100,19 @@ def plugin_refuses(rig: Rig) -> str:
     return plugin.require_all(100)
 
 
+def plugin_is_spared_odd_times(rig: Rig) -> str:
+    """The SDK would stop reading at a time that no EventTime holds, so that record alone is a dead letter."""
+    plugin, years = Unruly(rig), [2024, 1969, 2200, 2024]
+    rig.append("".join(f'{{"time":"{year}-03-01T10:00:00.0Z","log":"seq={n};"}}\n' for n, year in enumerate(years)))
+    rig.configure([rig.tail({"parser": "docker", "exit_on_eof": "on"})], [plugin.output], SERVICE)
+    rig.start()
+    rig.exit_status()
+    letters = [letter["record"]["log"] for letter in rig.ask("dead-letters", "show")]
+    require(set(plugin.counts()) == {0, 3}, f"the plugin got {plugin.counts()}")
+    require(letters == ["seq=1;", "seq=2;"], f"the dead letters are {letters}")
+    return "2 records, 2 dead letters"
+
+
 def plugin_in_the_background(rig: Rig) -> str:
     """Go's threads would not survive the fork of `daemon on`."""
     plugin = Unruly(rig)
@@ -131,6 +144,7 @@ SCENARIOS: list[Scenario] = [
     plugin_crashes_after_acknowledgement,
     plugin_blocks,
     plugin_refuses,
+    plugin_is_spared_odd_times,
     plugin_in_the_background,
     input_plugin_is_paused,
 ]
