@@ -3,7 +3,7 @@
 use std::path::{Path, PathBuf};
 
 use skidway_net::{Address, ClientTls, Connector, NetSpec, Stream};
-use skidway_plugin::{Context, Error, Log, Result, anyhow, bail};
+use skidway_plugin::{Context, Error, Log, Result, anyhow, bail, ensure};
 use tokio::io::{AsyncReadExt, AsyncWriteExt};
 use tokio_postgres::config::SslMode;
 use tokio_postgres::{Client, Config, NoTls};
@@ -39,14 +39,20 @@ pub(crate) struct Server {
     pub log: Log,
 }
 
+pub(crate) struct Session {
+    pub client: Client,
+    host: String,
+    uses_tls: bool,
+}
+
 impl Server {
-    /// The client works while the current runtime runs.
-    pub async fn connect(&self) -> Result<Client> {
+    /// The session works while the current runtime runs.
+    pub async fn connect(&self) -> Result<Session> {
         let mut failure = anyhow!("there is no host");
         for host in &self.hosts {
             let limit = self.net.connect_timeout;
             match tokio::time::timeout(limit, self.connect_to(host)).await {
-                Ok(Ok(client)) => return Ok(client),
+                Ok(Ok(session)) => return Ok(session),
                 Ok(Err(error)) => failure = error,
                 Err(_) => failure = anyhow!("no login at {host} within {limit:?} (net.connect_timeout)"),
             }
@@ -54,13 +60,32 @@ impl Server {
         Err(failure)
     }
 
-    async fn connect_to(&self, host: &str) -> Result<Client> {
-        let (address, encryption) = if host.starts_with('/') {
-            (Address::Unix(Path::new(host).join(format!(".s.PGSQL.{}", self.port))), Encryption::Never)
-        } else {
-            (Address::Tcp { host: host.into(), port: self.port }, self.encryption)
+    /// The server doesn't notice a hang-up while it works: a statement that waits for a lock would keep its session,
+    /// and commit in the end. It may be out of reach, so this is only an attempt.
+    pub async fn cancel(&self, session: &Session) {
+        let request = async {
+            let mut stream = self.connector(&session.host).connect().await?;
+            if session.uses_tls {
+                ensure!(offers_tls(&mut stream).await?, "it offers no TLS");
+                stream = self.tls.connect(&session.host, stream).await?;
+            }
+            session.client.cancel_token().cancel_query_raw(stream, NoTls).await.map_err(explain)
         };
-        let connector = Connector { address, tls: None, net: self.net.clone(), proxy: None };
+        let _ = tokio::time::timeout(self.net.connect_timeout, request).await;
+    }
+
+    fn connector(&self, host: &str) -> Connector {
+        let address = if host.starts_with('/') {
+            Address::Unix(Path::new(host).join(format!(".s.PGSQL.{}", self.port)))
+        } else {
+            Address::Tcp { host: host.into(), port: self.port }
+        };
+        Connector { address, tls: None, net: self.net.clone(), proxy: None }
+    }
+
+    async fn connect_to(&self, host: &str) -> Result<Session> {
+        let connector = self.connector(host);
+        let encryption = if host.starts_with('/') { Encryption::Never } else { self.encryption };
         let mut stream = connector.connect().await?;
         let uses_tls =
             matches!(encryption, Encryption::IfOffered | Encryption::Always) && offers_tls(&mut stream).await?;
@@ -80,12 +105,12 @@ impl Server {
         self.log_in(host, stream, !uses_tls).await.map_err(|_| failure)
     }
 
-    async fn log_in(&self, host: &str, stream: Stream, uses_tls: bool) -> Result<Client> {
+    async fn log_in(&self, host: &str, stream: Stream, uses_tls: bool) -> Result<Session> {
         let stream = if uses_tls { self.tls.connect(host, stream).await? } else { stream };
         let session = self.config(host).connect_raw(stream, NoTls).await;
         let (client, connection) = session.map_err(explain).with_context(|| format!("can't log in at {host}"))?;
         tokio::spawn(connection);
-        Ok(client)
+        Ok(Session { client, host: host.into(), uses_tls })
     }
 
     /// The password file is read each time, so a new password needs no restart.

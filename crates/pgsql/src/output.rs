@@ -7,10 +7,11 @@ use tokio_postgres::error::SqlState;
 use tokio_postgres::types::{ToSql, Type};
 use tokio_postgres::{Client, Error};
 
-use crate::connect::{Server, explain};
+use crate::connect::{Server, Session, explain};
 
-/// The classes of SQLSTATE that a row's content can cause: bad data, a constraint, a limit, and a trigger's `RAISE`.
-const ROW_FAULTS: [&str; 4] = ["22", "23", "54", "P0"];
+/// The classes of SQLSTATE that a row's content can cause: bad data, a constraint, a view's `CHECK OPTION`, a limit,
+/// and a trigger's `RAISE`.
+const ROW_FAULTS: [&str; 5] = ["22", "23", "44", "54", "P0"];
 
 #[derive(Clone)]
 pub(crate) struct Spec {
@@ -22,7 +23,7 @@ pub(crate) struct Spec {
 
 pub(crate) struct Pgsql {
     spec: Spec,
-    session: Option<(Client, Reuse)>,
+    session: Option<(Session, Reuse)>,
     runtime: Option<Runtime>,
     json: Vec<u8>,
 }
@@ -89,22 +90,26 @@ impl<'a> Rows<'a> {
 
 impl Spec {
     /// A kept session may have ended unnoticed, so its failure is not yet the chunk's.
-    async fn deliver(&self, rows: &Rows<'_>, session: &mut Option<(Client, Reuse)>) -> Result<(), SendError> {
+    async fn deliver(&self, rows: &Rows<'_>, idle: &mut Option<(Session, Reuse)>) -> Result<(), SendError> {
         let net = &self.server.net;
         loop {
-            let kept = session.take().filter(|(_, reuse)| !reuse.has_expired(net));
+            let kept = idle.take().filter(|(_, reuse)| !reuse.has_expired(net));
             let was_kept = kept.is_some();
-            let (client, mut reuse) = match kept {
+            let (session, mut reuse) = match kept {
                 Some(kept) => kept,
                 None => (self.server.connect().await?, Reuse::fresh()),
             };
-            let result = match self.store(&client, rows).await {
+            let result = self.store(&session.client, rows).await;
+            if result.as_ref().is_err_and(|error| error.code().is_none()) {
+                self.server.cancel(&session).await;
+            }
+            let result = match result {
                 Ok(()) => Ok(()),
                 Err(error) if is_row_fault(&error) => Err(SendError::Refused(explain(error))),
                 Err(error) if was_kept && has_ended(&error) => continue,
                 Err(error) => return Err(SendError::Retry(explain(error))),
             };
-            *session = reuse.count(net).then_some((client, reuse));
+            *idle = reuse.count(net).then_some((session, reuse));
             return result;
         }
     }
@@ -131,8 +136,10 @@ impl Spec {
     }
 }
 
+/// A sequence that has run out counts as bad data, but fails every row until someone widens it.
 fn is_row_fault(error: &Error) -> bool {
-    error.code().is_some_and(|state| ROW_FAULTS.iter().any(|class| state.code().starts_with(class)))
+    let state = error.code().filter(|state| **state != SqlState::SEQUENCE_GENERATOR_LIMIT_EXCEEDED);
+    state.is_some_and(|state| ROW_FAULTS.iter().any(|class| state.code().starts_with(class)))
 }
 
 /// `57P` is a server that shuts down, or ends the session.

@@ -153,4 +153,48 @@ def postgres_tls(rig: Rig) -> str:
     return "3 logins, 3 refusals"
 
 
-SCENARIOS: list[Scenario] = [postgres_restarts, postgres_rows, postgres_tls]
+def postgres_table_is_locked(rig: Rig) -> str:
+    """An INSERT that was given up for waiting is cancelled, so tries don't pile up and then all commit."""
+    server = Postgres(rig)
+    server.set("max_prepared_transactions=1")
+    server.start()
+    server.ask("CREATE TABLE fluentbit (tag varchar, time timestamp, data jsonb)")
+    server.ask("BEGIN; LOCK fluentbit; PREPARE TRANSACTION 'upkeep'")
+    rig.append(numbered(0, 1))
+    rig.configure([rig.tail()], [server.output({"net.io_timeout": "2s"})])
+    rig.start()
+    log = server.folder / "server.log"
+    wait_until(lambda: "canceling statement" in log.read_text(), "the INSERT was left waiting")
+    server.ask("ROLLBACK PREPARED 'upkeep'")
+    server.wait_for(1)
+    require(rig.stop() == 0, "the run ended badly")
+    return f"{int(server.ask('SELECT count(*) FROM fluentbit')) - 1} duplicates"
+
+
+def postgres_whose_fault(rig: Rig) -> str:
+    """A sequence that has run out costs no row, and a row that a view refuses holds up no other."""
+    server = Postgres(rig)
+    server.start()
+    server.ask(
+        "CREATE SEQUENCE ids MAXVALUE 2; SELECT setval('ids', 2);"
+        "CREATE TABLE kept (tag varchar, time timestamp, data jsonb, id bigint DEFAULT nextval('ids'));"
+        "CREATE VIEW fluentbit AS SELECT * FROM kept WHERE data->>'log' NOT LIKE 'seq=1;%' WITH CHECK OPTION"
+    )
+    rig.append(numbered(0, 3))
+    rig.configure([rig.tail()], [server.output()])
+    rig.start()
+    rig.wait_for_message("2200H")
+    require("will try again" in rig.messages(), "good rows were given up")
+    server.ask("ALTER SEQUENCE ids NO MAXVALUE")
+    server.wait_for(2)
+    require(rig.stop() == 0 and len(rig.ask("dead-letters", "show")) == 1, "the refused row is no dead letter")
+    return "2 rows, 1 dead letter"
+
+
+SCENARIOS: list[Scenario] = [
+    postgres_restarts,
+    postgres_rows,
+    postgres_tls,
+    postgres_table_is_locked,
+    postgres_whose_fault,
+]
