@@ -8,6 +8,8 @@ module Skidway
     # All that a record can cause and a process survives.
     KINDS = [StandardError, ScriptError, SystemStackError].freeze
     MAX_MESSAGE = 500
+    # How deep into a record a field is sought.
+    LEVELS = 4
     NOT_THE_USERS = ['<', '-e', '(', RbConfig::CONFIG['rubylibdir']].freeze
     TWO_KEYS = /(?=(?:\[|dig\()\s*["']([^"']+)["']\s*(?:\]\s*\[|,)\s*["']([^"']+)["'])/.freeze
 
@@ -52,8 +54,20 @@ module Skidway
       outer, inner = code.scan(TWO_KEYS).find { |key, _| record[key].is_a?(String) && record[key].b.match?(/\A\s*\{/) }
       return unless outer
 
-      advice = record.key?(inner) ? "the parsed field is record['#{inner}']" : 'a parser filter can unpack it'
-      "record['#{outer}'] is still a string of JSON: #{advice}"
+      parsed = path_to(inner, record, LEVELS)
+      advice = parsed ? 'the parsed field is' : 'a `parser` filter with `reserve_data true` puts its field at'
+      "record['#{outer}'] is still a string of JSON: #{advice} record#{parsed || "['#{inner}']"}"
+    end
+
+    def path_to(key, map, levels)
+      return unless map.is_a?(Hash) && levels.positive?
+      return "['#{key}']" if map.key?(key)
+
+      map.each do |name, value|
+        rest = path_to(key, value, levels - 1)
+        return "['#{name.to_s.dup.force_encoding(Encoding::UTF_8).scrub}']#{rest}" if rest
+      end
+      nil
     end
   end
 end
