@@ -4,6 +4,7 @@
 
 #[allow(unsafe_code)]
 mod abi;
+mod header;
 mod input;
 mod output;
 mod settings;
@@ -50,6 +51,7 @@ pub fn load(path: &Path, environment: &mut Environment) -> Result<Option<Externa
         Err(_) if path.components().count() == 1 => path,
         Err(error) => bail!(error),
     };
+    header::check(&path)?;
     let Libraries(known) = environment.definitions();
     let Some(library) = Library::open(&path, known.iter().map(|loaded| &loaded.library))? else { return Ok(None) };
     let loaded: &'static Loaded =
