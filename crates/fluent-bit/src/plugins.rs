@@ -98,7 +98,11 @@ impl Registry {
         } else if known.any(|known| known.eq_ignore_ascii_case(name)) {
             format!("Skidway doesn't have Fluent Bit's `{name}` {noun}")
         } else {
-            format!("there is no {noun} `{name}`{}", suggestion(name, self.usable_as(kind).map(|plugin| plugin.name)))
+            let mut hint = suggestion(name, self.usable_as(kind).map(|plugin| plugin.name));
+            if hint.is_empty() && matches!(kind, Kind::Input | Kind::Output) {
+                hint = "; a Go plugin needs its library named with -e, `plugins_file` or `plugins`".into();
+            }
+            format!("there is no {noun} `{name}`{hint}")
         }
     }
 
