@@ -17,10 +17,6 @@ impl Parser<'_> {
     pub(super) fn statement(&mut self) -> Parse<Statement> {
         let purpose = self.purpose()?;
         let (start, select) = (self.next, self.select()?);
-        self.take(";");
-        if !self.is_at(Kind::End) {
-            return Err(self.unexpected("the end of the query"));
-        }
         let is_plain = select.columns == [Column::All];
         let fault = match &purpose {
             Purpose::CreateSnapshot(_) | Purpose::FlushSnapshot(_) if !is_plain => "a snapshot takes SELECT *",
@@ -87,7 +83,7 @@ impl Parser<'_> {
         select.window = (!is_processor && self.take_word("WINDOW")).then(|| self.window()).transpose()?;
         select.condition = self.take(Keyword::Where).then(|| self.expression()).transpose()?;
         if is_processor {
-            return Ok(select);
+            return self.end().map(|()| select);
         }
         if select.window.is_none() && self.take_word("WINDOW") {
             select.window = Some(self.window()?);
@@ -100,17 +96,32 @@ impl Parser<'_> {
         let having_at = self.next;
         select.having = self.take_word("HAVING").then(|| self.expression()).transpose()?;
         select.aggregates = self.aggregates.take().unwrap_or_default();
+        select.limit = self.take_word("LIMIT").then(|| self.whole_number()).transpose()?;
+        // A mistyped word comes first, as it hides the clauses after it.
+        self.end()?;
         if select.having.is_some() && !select.is_grouped() {
             return Err(self.error_at(having_at, "HAVING needs an aggregate or GROUP BY; WHERE selects records"));
         }
-        select.limit = self.take_word("LIMIT").then(|| self.whole_number()).transpose()?;
         self.bind_groups(&mut select)?;
         Ok(select)
+    }
+
+    fn end(&mut self) -> Parse<()> {
+        self.take(";");
+        match self.word(self.next).to_ascii_uppercase().as_str() {
+            "ORDER" => Err(self.error("there is no ORDER BY; groups come in the order of their first records")),
+            "BETWEEN" => Err(self.error("there is no BETWEEN; use `>=` and `<=`")),
+            _ if self.is_at(Kind::End) => Ok(()),
+            _ => Err(self.unexpected("the end of the query")),
+        }
     }
 
     fn column(&mut self) -> Parse<Column> {
         if self.take("*") {
             return Ok(Column::All);
+        }
+        if self.word(self.next).eq_ignore_ascii_case("DISTINCT") && self.name_at(self.next + 1).is_some() {
+            return Err(self.error("there is no SELECT DISTINCT; use GROUP BY"));
         }
         let (start, value) = (self.next, self.expression()?);
         let name = if self.take(Keyword::As) {
@@ -152,9 +163,15 @@ impl Parser<'_> {
             return Ok(Source::Given);
         }
         if self.is_followed_by(":") && self.take_word("TAG") && self.take(":") {
-            self.text("a pattern").map(Source::Tag)
+            let pattern = self.text("a pattern")?;
+            if self.dialect == Dialect::Command && pattern != "*" {
+                self.warn("FROM has no effect here: every record is read, whatever its tag");
+            }
+            Ok(Source::Tag(pattern))
         } else if self.is_followed_by(":") && self.take(Keyword::Stream) && self.take(":") {
             self.name("the name of an input or a stream").map(Source::Stream)
+        } else if self.dialect == Dialect::Command && self.word(self.next).contains(['.', '/']) {
+            Err(self.error("files are named after the query, which needs no FROM"))
         } else if self.dialect == Dialect::Command && (self.take(Keyword::Stream) || self.take(Kind::Name)) {
             Ok(Source::Given)
         } else {

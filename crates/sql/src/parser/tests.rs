@@ -82,6 +82,11 @@ fn columns_are_named_as_in_fluent_bit() {
 fn a_task_that_makes_no_sense_is_refused() {
     for (query, cause) in [
         ("SELECT a, COUNT(*) FROM TAG:'t'", "`a` must be in GROUP BY"),
+        ("SELECT a, COUNT(*) FROM TAG:'t' GROPU BY a", "found `GROPU`"),
+        ("SELECT a, COUNT(*) FROM TAG:'t' WERE b GROUP BY a", "found `WERE`"),
+        ("SELECT a, COUNT(*) FROM TAG:'t' GROUP BY a order by a", "no ORDER BY"),
+        ("SELECT a FROM TAG:'t' WHERE a BETWEEN 1 AND 2", "no BETWEEN"),
+        ("SELECT DISTINCT a FROM TAG:'t'", "use GROUP BY"),
         ("SELECT *, COUNT(*) FROM TAG:'t'", "`*` can't"),
         ("SELECT SUM(MAX(a)) FROM TAG:'t'", "an aggregate can't stand here"),
         ("SELECT a FROM TAG:'t' WHERE COUNT(*) > 1", "an aggregate can't stand here"),
@@ -97,6 +102,16 @@ fn a_task_that_makes_no_sense_is_refused() {
         let error = parse(query, Dialect::Task).unwrap_err().to_string();
         assert!(error.contains(cause), "{error}");
     }
+}
+
+#[test]
+fn a_command_does_not_pass_over_its_source_in_silence() {
+    for file in ["access.log", "'logs/access'", "/var/log/syslog"] {
+        let error = parse(&format!("SELECT * FROM {file}"), Dialect::Command).unwrap_err().to_string();
+        assert!(error.contains("files are named after the query"), "{error}");
+    }
+    assert!(parse("SELECT * FROM TAG:'a*'", Dialect::Command).unwrap().warnings[0].contains("no effect"));
+    assert!(parse("SELECT distinct FROM logs", Dialect::Command).unwrap().warnings.is_empty());
 }
 
 #[test]
