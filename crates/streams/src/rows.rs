@@ -9,9 +9,11 @@ use crate::pane::Pane;
 
 const BATCH_SIZE: usize = 256 << 10;
 
-pub struct Rows {
+pub struct Rows<'a> {
     tag: Tag,
     batches: Vec<Batch>,
+    /// Takes each batch once it is full.
+    reader: Option<&'a mut dyn FnMut(Batch)>,
     /// The names of the columns, in the last batch.
     names: Vec<Text>,
     /// Whether any stands for records that no source will give again.
@@ -19,9 +21,22 @@ pub struct Rows {
     pub(crate) has_partial: bool,
 }
 
-impl Rows {
-    pub fn new(tag: Tag) -> Rows {
-        Rows { tag, batches: Vec::new(), names: Vec::new(), must_be_kept: false, has_partial: false }
+impl Rows<'_> {
+    pub fn new(tag: Tag) -> Self {
+        Rows { tag, batches: Vec::new(), reader: None, names: Vec::new(), must_be_kept: false, has_partial: false }
+    }
+
+    /// Hands the rows that `make` adds to `reader` as they come, so that only one batch of them is in memory.
+    pub fn stream(tag: Tag, make: impl FnOnce(&mut Rows), mut reader: impl FnMut(Batch)) {
+        let mut rows = Rows { reader: Some(&mut reader), ..Rows::new(tag) };
+        make(&mut rows);
+        rows.hand_over();
+    }
+
+    fn hand_over(&mut self) {
+        if let Some(reader) = &mut self.reader {
+            self.batches.drain(..).filter(|batch| !batch.records.is_empty()).for_each(reader);
+        }
     }
 
     pub fn into_batches(self) -> impl Iterator<Item = Batch> {
@@ -55,6 +70,7 @@ impl Rows {
     }
 
     fn start_batch(&mut self, columns: &[Column]) {
+        self.hand_over();
         let mut batch = Batch::new(self.tag.clone());
         let name = |column: &Column| match column {
             Column::All => Text::EMPTY,
