@@ -68,15 +68,25 @@ impl Processor {
         }
     }
 
-    /// Gives a task its saved windows. If no task counts like that any more, they are emitted as they are.
-    fn restore(&mut self, text: String, windows: Vec<u8>, now: Instant) -> Option<()> {
-        let statement = parse(&text, Dialect::Task).ok()?.statement;
-        let mut old = Task::new(Definition { log: self.log.clone(), text, statement }, Mode::Pipe);
-        if let Some(task) = self.tasks.iter_mut().find(|task| !task.has_state && task.continues(&old)) {
-            task.has_state = true;
-            return task.query.load(windows, now);
+    /// Gives the tasks their saved windows, and returns the old tasks that none counts like any more.
+    fn restore(&mut self, saved: Vec<(String, Vec<u8>)>, now: Instant) -> Option<Vec<Task>> {
+        let mut retired = Vec::new();
+        for (text, windows) in saved {
+            let statement = parse(&text, Dialect::Task).ok()?.statement;
+            let mut old = Task::new(Definition { log: self.log.clone(), text, statement }, Mode::Pipe);
+            if let Some(task) = self.tasks.iter_mut().find(|task| !task.has_state && task.continues(&old)) {
+                task.has_state = true;
+                task.query.load(windows, now)?;
+            } else {
+                old.query.load(windows, now)?;
+                retired.push(old);
+            }
         }
-        old.query.load(windows, now)?;
+        Some(retired)
+    }
+
+    /// Emits the windows of an old task as they are. Other tasks may read them, and must have been restored.
+    fn retire(&mut self, mut old: Task) {
         if old.query.oldest().is_some() {
             self.log.warn(format_args!("a query was changed or removed, so its open windows end early: {}", old.text));
         }
@@ -85,7 +95,6 @@ impl Processor {
         for batch in rows.into_batches() {
             if old.stream.is_none() { old.show(&batch) } else { self.resend(old.name(), batch) }
         }
-        Some(())
     }
 
     /// Sends on rows of an earlier run, as results of the task that has their stream now.
@@ -142,13 +151,14 @@ impl Processor {
         self.tasks[index].has_state = true;
         self.save_by(now + (self.save_cost * SAVE_PAUSE).max(SAVE_DELAY));
         if !ack.is_heard() {
-        } else if self.saver.folder.create().is_some() {
-            self.unsaved.push(ack.share());
-            if ack.is_awaited() {
-                self.save_by(now + self.save_cost * AWAITED_SAVE_PAUSE);
-            }
-        } else if !ack.is_awaited() {
-            self.tasks[index].hold(batch, ack.share());
+            return;
+        }
+        match self.saver.folder.create() {
+            Some(_) => self.unsaved.push(ack.share()),
+            None => self.tasks[index].hold(batch, ack.share()),
+        }
+        if ack.is_awaited() {
+            self.save_by(now + self.save_cost * AWAITED_SAVE_PAUSE);
         }
     }
 
@@ -191,11 +201,22 @@ impl Processor {
         ack.settle();
     }
 
-    fn save(&mut self) {
-        // Late rows may feed other tasks, and be late there.
-        while let Some(index) = self.tasks.iter().position(|task| task.query.has_late()) {
-            self.work(index, Query::emit_late);
+    /// Emits late records, which aren't saved, and with no disk the windows that a source can't wait for.
+    fn emit_unsavable(&mut self) {
+        // These rows may feed other tasks, which then have the same to do.
+        while let Some(index) = self.tasks.iter().position(|task| task.query.has_late() || task.must_let_go()) {
+            if self.tasks[index].must_let_go() {
+                let message = format_args!("with no state folder, rows are emitted early to acknowledge their records");
+                self.tasks[index].log.sparingly(Level::Warn, message);
+                self.work(index, |query, rows| query.empty(Some("partial"), rows));
+            } else {
+                self.work(index, Query::emit_late);
+            }
         }
+    }
+
+    fn save(&mut self) {
+        self.emit_unsavable();
         let start = Instant::now();
         let is_needed = |task: &&Task| task.has_state && !(self.is_finishing && task.query.oldest().is_none());
         let saved = self.tasks.iter().filter(is_needed).filter_map(|it| Some((it.text.clone(), it.query.save(start)?)));
@@ -234,11 +255,10 @@ impl Filter for Processor {
         if let Some(folder) = self.saver.folder.existing() {
             let (saved, now) = (state::read(&folder, &self.log)?, Instant::now());
             self.save_at = (!saved.tasks.is_empty() || !saved.rows.is_empty()).then_some(now);
-            for (text, windows) in saved.tasks {
-                let path = folder.join(state::FILE);
-                self.restore(text, windows, now).with_context(|| format!("can't make sense of {}", path.display()))?;
-            }
+            let unreadable = || format!("can't make sense of {}", folder.join(state::FILE).display());
+            let retired = self.restore(saved.tasks, now).with_context(unreadable)?;
             saved.rows.into_iter().for_each(|(stream, batch)| self.resend(&stream, batch));
+            retired.into_iter().for_each(|old| self.retire(old));
         }
         let saver = self.saver.clone();
         self.saver_thread = Some(thread::Builder::new().name("windows".into()).spawn(move || saver.run())?);

@@ -12,8 +12,8 @@ use crate::snapshot::Snapshot;
 use crate::wiring::{Definition, stream_of};
 use crate::{Mode, Query, Rows};
 
-/// With no disk to save to, so many tokens wait for their rows. The oldest then settle.
-const MAX_HELD: usize = 1 << 16;
+/// With no disk to save to, so many tokens may wait for their windows to close.
+pub const MAX_HELD: usize = 1 << 16;
 
 pub struct Task {
     pub log: Log,
@@ -40,7 +40,7 @@ impl Task {
         Task { log, text, purpose, stream, query, snapshot, has_state: false, held: VecDeque::new() }
     }
 
-    pub fn rows(&self) -> Rows {
+    pub fn rows(&self) -> Rows<'static> {
         Rows::new(self.stream.as_ref().map_or_else(|| "".into(), |(_, tag)| tag.clone()))
     }
 
@@ -61,9 +61,11 @@ impl Task {
 
     pub fn hold(&mut self, batch: &Batch, ack: Ack) {
         self.held.push_back((batch.records.iter().map(|record| record.time.seconds()).max().unwrap_or_default(), ack));
-        if self.held.len() > MAX_HELD {
-            self.held.pop_front().into_iter().for_each(|(_, ack)| ack.settle());
-        }
+    }
+
+    /// Whether the held tokens can't wait for their windows: a sender would time out, and send its records again.
+    pub fn must_let_go(&self) -> bool {
+        self.held.len() > MAX_HELD || self.held.iter().any(|(_, ack)| ack.is_awaited())
     }
 
     /// Makes the token of new rows stand for the held tokens, and lets go of those whose records are all emitted.

@@ -9,6 +9,7 @@ use skidway_record::Batch;
 use skidway_sql::{Dialect, parse};
 
 use super::{empty_records, lines};
+use crate::task::MAX_HELD;
 use crate::{Definition, Processor, Wiring};
 
 const COUNT: &str = "CREATE STREAM s AS SELECT COUNT(*) AS n FROM STREAM:input WINDOW TUMBLING (10 SECOND)";
@@ -106,6 +107,47 @@ fn without_a_disk_tokens_wait_for_their_rows_and_a_signal_emits() {
     of_rows.settle();
     assert_eq!(outcome.get(), Some(&Outcome::Settled));
     assert_eq!(end(processor, false), [r#"20 {"n":1,"partial":true}"#]);
+}
+
+/// The rows that come due within a minute, and their token.
+fn release_due(processor: &mut Processor) -> (Vec<String>, Ack) {
+    let (batch, ack) = processor.release(Release::Due(Instant::now() + Duration::from_secs(60))).remove(0);
+    (lines([batch]), ack)
+}
+
+#[test]
+fn without_a_disk_a_sender_hears_once_early_rows_are_delivered() {
+    let (mut processor, (sender, outcome)) = (start(Path::new("/dev/null/state"), &[COUNT]), channel());
+    apply(&mut processor, &[1, 2], Ack::awaited(move |outcome| sender.send(outcome).unwrap())).1.settle();
+    assert!(outcome.try_recv().is_err());
+    let (rows, of_rows) = release_due(&mut processor);
+    assert_eq!(rows, [r#"10 {"n":2,"partial":true}"#]);
+    assert!(outcome.try_recv().is_err());
+    of_rows.settle();
+    assert_eq!(outcome.try_recv(), Ok(Outcome::Settled));
+    assert!(end(processor, true).is_empty());
+}
+
+#[test]
+fn without_a_disk_too_many_tokens_bring_early_rows_and_none_settles_before() {
+    let (mut processor, (ack, outcome)) = (start(Path::new("/dev/null/state"), &[COUNT]), watched_ack());
+    let more = (0..MAX_HELD).map(|_| Ack::new(drop));
+    [ack].into_iter().chain(more).for_each(|ack| apply(&mut processor, &[1], ack).1.settle());
+    let (rows, of_rows) = release_due(&mut processor);
+    assert_eq!((rows, outcome.get()), (vec![format!(r#"10 {{"n":{},"partial":true}}"#, MAX_HELD + 1)], None));
+    of_rows.settle();
+    assert_eq!(outcome.get(), Some(&Outcome::Settled));
+    assert!(end(processor, true).is_empty());
+}
+
+#[test]
+fn a_task_goes_on_with_its_windows_when_the_one_that_it_reads_is_edited() {
+    let (folder, private) = (tempfile::tempdir().unwrap(), COUNT.replace("s AS", "s WITH (routable='false') AS"));
+    let total = "CREATE STREAM total AS SELECT SUM(n) AS n FROM STREAM:s WINDOW TUMBLING (1 HOUR)";
+    let mut first = start(folder.path(), &[&private, total]);
+    apply(&mut first, &[1, 2, 11], Ack::none()).1.settle();
+    end(first, false);
+    assert_eq!(end(start(folder.path(), &[&private.replace("10", "20"), total]), true), [r#"3600 {"n":3}"#]);
 }
 
 #[test]
