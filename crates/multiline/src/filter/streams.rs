@@ -140,7 +140,7 @@ impl<M: Method> Filter for Streams<M> {
         stream.state.park(sink, &context.ack, now);
         context.ack.merge(closed);
 
-        stream.last_used = now;
+        (stream.last_used, stream.template.file) = (now, batch.file);
         let deadline = stream.deadline(self.wait.unwrap_or_default());
         self.deadline = Some(self.deadline.map_or(deadline, |other| other.min(deadline)));
     }

@@ -60,6 +60,13 @@ fn sources_tags_and_scopes_stay_apart() {
 }
 
 #[test]
+fn a_held_group_goes_out_as_from_the_latest_file() {
+    let mut filter = java("");
+    (1..=2).for_each(|file| pass(&mut *filter, Batch { file, ..batch(&[ERROR]) }, Ack::none()).1.settle());
+    assert_eq!(filter.release(Release::All)[0].0.file, 2);
+}
+
+#[test]
 fn a_quiet_group_goes_out_and_then_its_stream_is_freed() {
     let mut filter = java("flush_ms 30000");
     let start = Instant::now();
