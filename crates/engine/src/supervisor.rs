@@ -19,6 +19,8 @@ const MIN_GRACE: Duration = Duration::from_secs(1);
 const SAVING_TIME: Duration = Duration::from_millis(400);
 /// How long that writing may take at worst. Going past `grace` beats losing what is being written.
 const DISK_PATIENCE: Duration = Duration::from_secs(10);
+/// How long filters get to give up what they hold, however late it is. On a busy machine, slow is not yet stuck.
+const FILTER_PATIENCE: Duration = Duration::from_secs(3);
 
 /// Runs the pipeline until its batch inputs end, a plugin or a signal stops it, and returns the exit status.
 pub fn run(pipeline: Pipeline) -> u8 {
@@ -103,7 +105,7 @@ impl Supervisor {
             // Closing would bring on another try, whose answer nobody would wait for.
             output.outlet.enter(if self.has_given_up(output) { Phase::Keeping } else { Phase::Closing });
         }
-        self.wait_a_moment_at_least();
+        self.allow_at_least(TICK);
         self.wait_until(|this| this.outputs_are_done(|output| output.workers == 0));
 
         self.save();
@@ -117,13 +119,16 @@ impl Supervisor {
             work(&hub);
             Event::FiltersDone
         })?;
-        self.wait_a_moment_at_least();
+        let deadline = self.deadline;
+        self.allow_at_least(FILTER_PATIENCE);
         self.wait_until(|this| this.filters_are_done);
+        self.deadline = self.deadline.into_iter().chain(deadline).min();
+        self.allow_at_least(TICK);
         Ok(std::mem::take(&mut self.filters_are_done))
     }
 
-    fn wait_a_moment_at_least(&mut self) {
-        self.deadline = self.deadline.map(|deadline| deadline.max(Instant::now() + TICK));
+    fn allow_at_least(&mut self, time: Duration) {
+        self.deadline = self.deadline.map(|deadline| deadline.max(Instant::now() + time));
     }
 
     /// Takes to disk what is left, and lets the inputs note what is safe.
