@@ -106,9 +106,13 @@ fn environment(arguments: &Arguments) -> Result<Environment> {
 }
 
 fn step(results: &mut Results, act: impl FnOnce(&mut Rows)) -> io::Result<()> {
-    let mut rows = Rows::new("sql".into());
-    act(&mut rows);
-    rows.into_batches().try_for_each(|batch| results.add(batch))
+    let mut printed = Ok(());
+    Rows::stream("sql".into(), act, |batch| {
+        if printed.is_ok() {
+            printed = results.add(batch);
+        }
+    });
+    printed
 }
 
 /// A file that the `stdin` input's decoder is reading, on a thread.

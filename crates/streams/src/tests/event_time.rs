@@ -1,3 +1,4 @@
+use std::cell::Cell;
 use std::time::{Duration, Instant};
 
 use skidway_record::Batch;
@@ -85,6 +86,19 @@ fn past_the_cap_rows_come_early_and_none_is_dropped() {
     let early = rig.act(|query, now, rows| query.feed(&batch, false, now, rows));
     assert!(early.len() > 900 && early.iter().all(|row| row == r#"3600 {"n":1,"partial":true}"#));
     assert_eq!(early.len() + rig.act(|query, _, rows| query.finish(rows)).len(), 1000);
+}
+
+#[test]
+fn streamed_rows_are_read_while_they_are_made() {
+    let mut rig = Rig::new("SELECT COUNT(*) AS n WINDOW HOPPING (1 DAY, ADVANCE BY 1 SECOND)");
+    rig.feed(0, &[0]);
+    let read = Cell::new(0);
+    let make = |rows: &mut Rows| {
+        rig.0.finish(rows);
+        assert!(read.get() > 70_000, "{read:?}");
+    };
+    Rows::stream("".into(), make, |batch| read.set(read.get() + batch.records.len()));
+    assert_eq!(read.get(), 86_400);
 }
 
 #[test]
