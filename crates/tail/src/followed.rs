@@ -57,11 +57,13 @@ pub struct Outlet {
     pub long_lines: u64,
     /// Whether files have ever been followed side by side.
     pub has_several_files: bool,
+    /// Whether the next run reads these lines again. One that merely has nowhere to keep its offsets may not.
+    starts_over: bool,
 }
 
 impl Outlet {
-    pub fn new(ledger: Ledger, rules: LineRules, log: Log) -> Self {
-        Self { ledger, log, rules, lines: Lines::default(), long_lines: 0, has_several_files: false }
+    pub fn new(ledger: Ledger, rules: LineRules, starts_over: bool, log: Log) -> Self {
+        Self { ledger, log, rules, lines: Lines::default(), long_lines: 0, has_several_files: false, starts_over }
     }
 }
 
@@ -173,7 +175,8 @@ impl Followed {
             Flush::Due(now) => self.decoder.flush_due(&mut batch, self.reader.line_start(), now),
             Flush::Groups | Flush::Everything => self.decoder.flush_all(&mut batch, self.reader.line_start()),
         }
-        let mut ack = self.token(self.decoder.held_offset(), &outlet.ledger);
+        let mut ack =
+            if outlet.starts_over { Ack::repeated() } else { self.token(self.decoder.held_offset(), &outlet.ledger) };
         ack.merge(if self.decoder.inherited_offset().is_some() {
             self.inherited.share()
         } else {
@@ -196,7 +199,7 @@ impl Followed {
     /// A token that moves the offset past all lines taken so far, or up to the one at `held`.
     fn token(&mut self, held: Option<u64>, ledger: &Ledger) -> Ack {
         if !ledger.is_kept() {
-            return Ack::repeated();
+            return Ack::none();
         }
         self.checkpoint = self.reader.checkpoint(self.descriptor.as_deref(), held).unwrap_or(self.checkpoint);
         let fingerprint = Fingerprint { head: self.reader.head(), checkpoint: self.checkpoint };

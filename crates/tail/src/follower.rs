@@ -17,7 +17,7 @@ use crate::ledger::Ledger;
 use crate::pace::paced;
 use crate::rotation::Folders;
 use crate::scout::Report;
-use crate::spec::Spec;
+use crate::spec::{Offsets, Spec};
 
 /// The pause after catching up. Lines that are written one by one are then read many at a time.
 const REST: Duration = Duration::from_millis(20);
@@ -37,7 +37,8 @@ pub struct Follower {
 
 impl Follower {
     pub fn new(spec: Spec, log: Log) -> Self {
-        let (outlet, watch) = (Outlet::new(Ledger::default(), spec.rules, log), FileWatch::default());
+        let starts_over = matches!(spec.offsets, Offsets::Forgotten);
+        let (outlet, watch) = (Outlet::new(Ledger::default(), spec.rules, starts_over, log), FileWatch::default());
         Self {
             spec,
             files: Files::default(),

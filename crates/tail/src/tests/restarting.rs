@@ -30,6 +30,18 @@ fn without_db_the_state_folder_covers_the_time_between_runs() {
 }
 
 #[test]
+fn with_no_state_folder_only_lines_read_from_the_top_are_said_to_come_again() {
+    for (from_head, is_repeated) in [("on", true), ("off", false)] {
+        let logs = Logs::new();
+        logs.append("state", "a file is in the way");
+        let run = logs.tail(&format!("path @/app.log\nread_from_head {from_head}"));
+        logs.append("app.log", "one\n");
+        assert_eq!(run.next().1.is_repeated(), is_repeated);
+        run.stop();
+    }
+}
+
+#[test]
 fn what_was_not_delivered_is_read_again() {
     let (logs, lines) = (Logs::new(), numbered(0..5000));
     logs.append("app.log", text(&lines));
