@@ -13,6 +13,8 @@ pub const NEVER: i64 = -2 * LAST;
 pub const IDLE: Duration = Duration::from_secs(2);
 /// A leap of more than a window and this many seconds needs a second record to be believed.
 const LEAP: i64 = 600;
+/// So does a leap to more than this many seconds past the wall clock.
+const SKEW: i64 = 5;
 /// The longest sleep that is asked for.
 const MAX_WAIT: i64 = 86_400;
 
@@ -76,7 +78,9 @@ impl Clock {
         let own = self.active.get(source).map(|it| it.time).filter(|&own| own <= horizon || time > horizon);
         let known = own.or_else(|| self.furthest(now)).filter(|&known| known <= horizon || time > horizon);
         let reading = Reading { time, seen: now };
-        if known.is_some_and(|known| time <= known + self.leap) {
+        let (leap, present) = (self.leap, horizon - self.leap + SKEW);
+        let leaps = |from: i64, to: i64| to > from + leap || (from <= present && to > present);
+        if known.is_some_and(|known| !leaps(known, time)) {
             self.doubted.take_if(|(doubted, _)| doubted == source);
         } else {
             let Some((first, earlier)) = self.doubted.replace((source.clone(), reading)) else { return false };
@@ -86,7 +90,7 @@ impl Clock {
             }
             if first != *source && earlier.time == low {
                 self.active.entry(first).or_insert(earlier);
-            } else if high > low + self.leap && time == high {
+            } else if leaps(low, high) && time == high {
                 self.believe(source, own, low, now);
                 return false;
             }

@@ -1,9 +1,9 @@
 use std::cell::Cell;
 use std::time::{Duration, Instant};
 
-use skidway_record::Batch;
+use skidway_record::{Batch, Time};
 
-use super::{empty_records, lines, query, records};
+use super::{START, empty_records, lines, query, records};
 use crate::{Query, Rows};
 
 const COUNT: &str = "SELECT COUNT(*) AS n WINDOW TUMBLING (10 SECOND)";
@@ -75,6 +75,22 @@ fn records_far_ahead_make_no_others_late() {
         rows.extend(rig.act(|query, _, rows| query.finish(rows)));
         assert!(rows.contains(&r#"10 {"n":4}"#.into()) && rows.len() == 3, "{before:?}: {rows:?}");
     }
+}
+
+#[test]
+fn a_record_some_minutes_ahead_of_the_wall_clock_makes_no_others_late() {
+    let start = (Time::now().seconds() - START) / 10 * 10 - 20;
+    for seconds in [[1, 2, 300, 3, 4, 11], [1, 300, 2, 3, 4, 11], [300, 1, 2, 3, 4, 11]] {
+        let rows = Rig::new(COUNT).feed(0, &seconds.map(|second| start + second));
+        assert_eq!(rows, [format!(r#"{} {{"n":4}}"#, start + 10)], "{seconds:?}");
+    }
+}
+
+#[test]
+fn a_source_whose_clock_is_some_minutes_ahead_closes_its_windows() {
+    let (mut rig, start) = (Rig::new(COUNT), (Time::now().seconds() - START) / 10 * 10 - 20);
+    let rows = rig.feed(0, &[1, 2, 301, 302, 311].map(|second| start + second));
+    assert_eq!(rows, [10, 310].map(|end| format!(r#"{} {{"n":2}}"#, start + end)));
 }
 
 #[test]
