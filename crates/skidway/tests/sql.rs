@@ -84,3 +84,14 @@ fn the_command_queries_files_as_json_lines_or_a_table() {
     assert!(output("SELECT a FORM b", "a.log").contains("^^^^"));
     assert!(output("SELECT *", "c.log").contains("c.log: No such file"));
 }
+
+#[test]
+fn the_command_tells_of_lines_that_it_could_not_parse() {
+    let folder = Folder::with(&[("a.log", "{\"code\":200}\none\ntwo\n")]);
+    let warnings = |query: &str, options: &str| {
+        String::from_utf8(folder.command("sql").arg(query).args(options.split(' ')).output().unwrap().stderr).unwrap()
+    };
+    assert!(warnings("SELECT code", "a.log").contains("a.log: 2 lines have only the key `log`; --parser"));
+    assert!(warnings("SELECT code", "a.log -p nginx").contains("3 lines have only the key `log`"));
+    assert_eq!(warnings("SELECT code, log", "a.log"), "");
+}

@@ -67,7 +67,8 @@ pub fn run(words: &[OsString]) -> Result<()> {
     let mut query = Query::new(statement.select, mode);
     for path in &arguments.files {
         let reading = Reading::start(path, &arguments, &mut environment).with_context(|| path.display().to_string())?;
-        reading.feed(&mut query, &mut results)?;
+        let unparsed = reading.feed(&mut query, &mut results)?;
+        warn_of_unparsed(unparsed, path, &arguments);
     }
     step(&mut results, |rows| query.finish(rows))?;
     Ok(results.finish()?)
@@ -87,6 +88,23 @@ fn read_arguments(words: &[OsString]) -> Result<Option<Arguments>> {
         }
     }
     Ok(Some(Arguments { query: query.context("a query is needed")?, ..arguments }))
+}
+
+/// Lines that stand under `log` have none of the keys that the query asks for, unless it asks for that one.
+fn warn_of_unparsed(count: usize, path: &Path, arguments: &Arguments) {
+    if count == 0 || arguments.query.split(|c: char| !c.is_alphanumeric() && c != '_').any(|word| word == "log") {
+        return;
+    }
+    let name = if path == Path::new("-") { "standard input".into() } else { path.display().to_string() };
+    let lines = if count == 1 { "1 line has".into() } else { format!("{count} lines have") };
+    let hint = arguments.parser.as_ref().map_or("--parser reads what isn't JSON".into(), |parser| {
+        format!("that is where lines go that `{parser}` doesn't fit")
+    });
+    crate::report(format_args!("skidway: warning: {name}: {lines} only the key `log`; {hint}\n"));
+}
+
+fn count_unparsed(Batch { store, records, .. }: &Batch) -> usize {
+    records.iter().filter(|it| matches!(store.fields(it.body), [only] if store.text(only.key) == b"log")).count()
 }
 
 fn command_line() -> Place {
@@ -140,28 +158,31 @@ impl Reading {
         Ok(Reading { input: input.map_err(|_| anyhow!("{}", diagnostics.to_string().trim_end()))?, unpacking, name })
     }
 
-    fn feed(self, query: &mut Query, results: &mut Results) -> Result<()> {
+    /// Gives the number of lines that were not parsed.
+    fn feed(self, query: &mut Query, results: &mut Results) -> Result<usize> {
         let (Reading { mut input, unpacking, name }, (sender, batches)) = (self, sync_channel(2));
         let context = InputContext { intake: Arc::new(Handover(sender)), stop: Stop::default() };
         let reader = thread::Builder::new().stack_size(16 << 20).spawn(move || input.run(&context))?;
+        let mut unparsed = 0;
         while !results.is_full() {
             let wait = query.deadline().map_or(Duration::MAX, |at| at.saturating_duration_since(Instant::now()));
             let wait = if results.has_unprinted() { wait.min(PAUSE) } else { wait };
             match batches.recv_timeout(wait) {
                 Ok(batch) => {
                     ensure!(batch.rejected.is_empty(), "{name}: {}", batch.rejected[0].reason);
+                    unparsed += count_unparsed(&batch);
                     step(results, |rows| query.feed(&batch, true, Instant::now(), rows))?;
                 }
                 Err(RecvTimeoutError::Timeout) => results.print_page()?,
                 Err(RecvTimeoutError::Disconnected) => {
                     reader.join().map_err(|_| anyhow!("reading failed"))?.context(name.clone())?;
                     let unpacked = unpacking.and_then(|thread| thread.join().ok()).transpose();
-                    return unpacked.map(drop).with_context(|| format!("can't unpack {name}"));
+                    return unpacked.map(|_| unparsed).with_context(|| format!("can't unpack {name}"));
                 }
             }
             step(results, |rows| query.tick(Instant::now(), false, rows))?;
         }
-        Ok(())
+        Ok(unparsed)
     }
 }
 
