@@ -12,7 +12,8 @@ const CONFIG_NAMES: [&str; 3] = ["fluent-bit.yaml", "fluent-bit.conf", "fluent.c
 
 #[test]
 fn every_example_gives_what_it_says() {
-    let examples: Vec<_> = fs::read_dir(Path::new(env!("CARGO_MANIFEST_DIR")).join("../../examples")).unwrap().collect();
+    let examples: Vec<_> =
+        fs::read_dir(Path::new(env!("CARGO_MANIFEST_DIR")).join("../../examples")).unwrap().collect();
     assert!(!examples.is_empty());
     examples.into_iter().for_each(|example| check(&example.unwrap().path()));
 }
