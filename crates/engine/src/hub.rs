@@ -18,6 +18,8 @@ use crate::routing::{Entrance, Exits, Router};
 const MEMORY_BUDGET: usize = 64 << 20;
 /// How long past its time a record that must be safe may wait for delivery before it is synced instead.
 const SYNC_DELAY: Duration = Duration::from_millis(100);
+/// At the end of a run, filters stop waiting for an output that makes no room for this long.
+const LAST_PATIENCE: Duration = Duration::from_secs(2);
 
 pub(crate) struct Hub {
     routing: Mutex<Routing>,
@@ -72,7 +74,7 @@ impl Hub {
     pub fn empty_filters(&self) {
         let mut routing = self.routing.lock();
         routing.is_ending = true;
-        self.release_all(&mut routing.router);
+        self.release_all(&mut routing);
     }
 
     /// As [`empty_filters`](Hub::empty_filters), once the batch inputs have come to their end.
@@ -81,16 +83,36 @@ impl Hub {
         self.empty_filters();
     }
 
-    fn release_all(&self, router: &mut Router) {
+    fn release_all(&self, routing: &mut MutexGuard<'_, Routing>) {
         // Each round takes records one retagging further, and a cycle of rules must not keep the run from ending.
         const MAX_ROUNDS: usize = 16;
-        let _ = (0..MAX_ROUNDS).all(|_| router.release(Release::All, &mut self.dispatch(false)));
+        for _ in 0..MAX_ROUNDS {
+            let any = routing.router.release(Release::All, &mut self.dispatch(false));
+            self.release_overdue(routing);
+            if !any {
+                break;
+            }
+        }
+    }
+
+    /// A filter that has too much for one release stays overdue, and gives the rest as the queues have room.
+    fn release_overdue(&self, routing: &mut MutexGuard<'_, Routing>) {
+        // An output that refuses records could be waiting for itself.
+        let (now, size, mut waits) = (Instant::now(), self.room(true).size, !delivery::is_worker_thread());
+        while routing.router.deadline().is_some_and(|deadline| deadline <= now) {
+            let mut dispatch = self.dispatch(false);
+            if !routing.router.release(Release::Due(now), &mut dispatch) {
+                break;
+            }
+            let has_room = |&output: &usize| self.outlets[output].wait_for_last_room(size, LAST_PATIENCE);
+            waits = waits && MutexGuard::unlocked(routing, || dispatch.fed.iter().all(has_room));
+        }
     }
 
     /// Empties the filters, and closes them. What is emitted later is not acknowledged.
     pub fn close(&self) {
         let mut routing = self.routing.lock();
-        self.release_all(&mut routing.router);
+        self.release_all(&mut routing);
         routing.router.close();
         routing.is_closed = true;
         self.deadline_moved.notify_one();
@@ -107,7 +129,7 @@ impl Hub {
         let mut dispatch = self.dispatch(false);
         routing.router.route_refused(output, batch, ack, &mut dispatch);
         if routing.is_ending {
-            self.release_all(&mut routing.router);
+            self.release_all(&mut routing);
         }
         // Only outputs that carry no failures wait, and only for those that do, so none waits for itself.
         if routing.router.has_carried_failures(output) {

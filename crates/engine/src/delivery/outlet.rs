@@ -119,6 +119,12 @@ impl Outlet {
         state.waiting_inputs -= 1;
     }
 
+    /// The backpressure on filters at the end of a run. Tells whether room was made in time.
+    pub fn wait_for_last_room(&self, size: usize, patience: Duration) -> bool {
+        let is_crowded = |state: &mut State| state.phase == Phase::Hurrying && state.queue.fresh_size() > size;
+        !self.for_inputs.wait_while_for(&mut self.lock(), is_crowded, patience).timed_out()
+    }
+
     /// Phases only move forward.
     pub fn enter(&self, phase: Phase) {
         let mut state = self.lock();

@@ -1,6 +1,7 @@
 //! Whole runs of the engine, with mock plugins.
 
 mod earlier_runs;
+mod ending;
 mod rig;
 mod routing;
 mod sending;
