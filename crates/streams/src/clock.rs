@@ -42,6 +42,8 @@ impl Reading {
 pub struct Clock {
     leap: i64,
     active: HashMap<Source, Reading>,
+    /// The time of the furthest active source.
+    lead: Option<i64>,
     /// The furthest of the sources that have gone idle since the last record.
     idle: Option<Reading>,
     /// The latest record whose time isn't believed.
@@ -53,8 +55,8 @@ pub struct Clock {
 
 impl Clock {
     pub fn new(window_size: i64) -> Clock {
-        let (active, idle, doubted, starting_until, has_started) = Default::default();
-        Clock { leap: window_size + LEAP, active, idle, doubted, starting_until, has_started }
+        let (active, lead, idle, doubted, starting_until, has_started) = Default::default();
+        Clock { leap: window_size + LEAP, active, lead, idle, doubted, starting_until, has_started }
     }
 
     /// Times beyond this have not come yet.
@@ -89,7 +91,7 @@ impl Clock {
                 return false;
             }
             if first != *source && earlier.time == low {
-                self.active.entry(first).or_insert(earlier);
+                self.lead = self.lead.max(Some(self.active.entry(first).or_insert(earlier).time));
             } else if leaps(low, high) && time == high {
                 self.believe(source, own, low, now);
                 return false;
@@ -101,12 +103,20 @@ impl Clock {
     }
 
     fn believe(&mut self, source: &Source, own: Option<i64>, time: i64, seen: Instant) {
-        self.active.insert(source.clone(), Reading { time: own.map_or(time, |own| own.max(time)), seen });
+        let time = own.map_or(time, |own| own.max(time));
+        match self.active.insert(source.clone(), Reading { time, seen }) {
+            Some(before) if before.time > time && Some(before.time) == self.lead => self.find_lead(),
+            _ => self.lead = self.lead.max(Some(time)),
+        }
         self.idle = None;
     }
 
+    fn find_lead(&mut self) {
+        self.lead = self.active.values().map(|reading| reading.time).max();
+    }
+
     fn furthest(&self, now: Instant) -> Option<i64> {
-        self.active.values().chain(&self.idle).map(|reading| reading.at(now)).max()
+        self.lead.max(self.idle.map(|reading| reading.at(now)))
     }
 
     /// The time of the slowest active source, if that is at least `wanted`.
@@ -124,6 +134,7 @@ impl Clock {
         let horizon = self.horizon();
         let silent = self.active.extract_if(|_, reading| reading.seen + IDLE <= now).map(|(_, reading)| reading);
         self.idle = silent.chain(self.idle).max_by_key(|reading| (reading.time <= horizon, reading.at(now)));
+        self.find_lead();
     }
 
     /// What moves at the wall clock's pace, each with the time after which it may close windows.

@@ -160,6 +160,23 @@ impl Query {
         timed.windows.empty(&self.select, mark, rows);
     }
 
+    /// As [`empty`](Query::empty), but it stops at the window that fills `rows`.
+    pub(crate) fn empty_some(&mut self, mark: Option<&str>, rows: &mut Rows) {
+        self.timed.iter_mut().for_each(|timed| timed.windows.empty_some(&self.select, mark, rows));
+    }
+
+    /// Counts records in its windows, and leaves event time as it is.
+    pub(crate) fn absorb(&mut self, batch: &Batch) {
+        let Query { select, key, timed: Some(Timed { windows, .. }), .. } = self else { return };
+        let setting = Setting::new(&batch.tag);
+        for record in &batch.records {
+            let row = Row::of(&setting, &batch.store, record);
+            if row.meets(&select.condition) && write_key(key, select, &row) {
+                windows.add(select, windows.place(record.time.seconds().clamp(-LAST, LAST), false), key, &row);
+            }
+        }
+    }
+
     pub(crate) fn has_late(&self) -> bool {
         self.timed.as_ref().is_some_and(|timed| timed.windows.has_late())
     }

@@ -8,6 +8,8 @@ use skidway_sql::{Row, Setting};
 use crate::pane::Pane;
 
 const BATCH_SIZE: usize = 256 << 10;
+/// Work that can stop does so at this many batches.
+const ENOUGH_BATCHES: usize = 8;
 
 pub struct Rows<'a> {
     tag: Tag,
@@ -37,6 +39,10 @@ impl Rows<'_> {
         if let Some(reader) = &mut self.reader {
             self.batches.drain(..).filter(|batch| !batch.records.is_empty()).for_each(reader);
         }
+    }
+
+    pub(crate) fn is_full(&self) -> bool {
+        self.batches.len() >= ENOUGH_BATCHES
     }
 
     pub fn into_batches(self) -> impl Iterator<Item = Batch> {

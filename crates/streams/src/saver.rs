@@ -7,12 +7,14 @@ use std::collections::BTreeMap;
 use std::io;
 use std::mem::take;
 use std::sync::Arc;
+use std::sync::atomic::{AtomicBool, Ordering};
 use std::time::Duration;
 
 use parking_lot::{Condvar, Mutex};
 use skidway_plugin::{Ack, Level, Log, Outcome, StateFolder};
 
 use crate::state;
+use crate::task::MAX_HELD;
 
 const RETRY_GAP: Duration = Duration::from_secs(1);
 
@@ -22,6 +24,8 @@ pub struct Saver {
     books: Mutex<Books>,
     changed: Condvar,
     writing: Mutex<()>,
+    /// Whether writes fail, and too many tokens wait for one.
+    is_backed_up: AtomicBool,
 }
 
 #[derive(Default)]
@@ -40,7 +44,13 @@ struct Books {
 
 impl Saver {
     pub fn new(folder: StateFolder, log: Log) -> Arc<Saver> {
-        Arc::new(Saver { folder, log, books: Mutex::default(), changed: Condvar::new(), writing: Mutex::new(()) })
+        let (books, changed, writing, is_backed_up) = Default::default();
+        Arc::new(Saver { folder, log, books, changed, writing, is_backed_up })
+    }
+
+    /// Whether tokens can expect a write. If not, they must wait for their rows.
+    pub fn takes_tokens(&self) -> bool {
+        !self.is_backed_up.load(Ordering::Relaxed) && self.folder.create().is_some()
     }
 
     /// Writes whenever there is news, until it is closed.
@@ -109,8 +119,10 @@ impl Saver {
                 let mut books = self.books.lock();
                 books.tokens.extend(tokens);
                 books.is_dirty = true;
+                self.is_backed_up.store(books.tokens.len() >= MAX_HELD, Ordering::Relaxed);
                 return false;
             }
+            self.is_backed_up.store(false, Ordering::Relaxed);
             // A token may be that of rows, and lead back here.
             drop(writing);
             tokens.into_iter().for_each(Ack::settle);

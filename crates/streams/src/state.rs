@@ -14,18 +14,25 @@ use crate::codec::{Decoder, Encoder};
 pub const FILE: &str = "windows";
 const MAGIC: &[u8; 8] = b"SKIDWAYW";
 const VERSION: u32 = 1;
+/// Stands before the name of a stream that isn't routable.
+const PRIVATE: &str = "\0";
 
 #[derive(Default)]
 pub struct Saved {
     /// Each task's query, and its windows.
     pub tasks: Vec<(String, Vec<u8>)>,
-    /// Each with the name of its stream.
-    pub rows: Vec<(String, Batch)>,
+    pub rows: Vec<SavedRows>,
 }
 
-pub fn encode_rows(stream: &str, batch: &Batch) -> Vec<u8> {
+pub struct SavedRows {
+    pub stream: String,
+    pub is_private: bool,
+    pub batch: Batch,
+}
+
+pub fn encode_rows(stream: &str, is_private: bool, batch: &Batch) -> Vec<u8> {
     let mut out = Encoder::default();
-    out.bytes(stream.as_bytes());
+    out.bytes([if is_private { PRIVATE } else { "" }, stream].concat().as_bytes());
     out.bytes(batch.tag.as_bytes());
     batch.records.iter().for_each(|record| out.record(&batch.store, record));
     out.0
@@ -50,7 +57,8 @@ fn decode(mut from: Decoder) -> Option<Saved> {
     let rows = from.list(|from| {
         let mut rows = Decoder::new(from.bytes()?.to_vec());
         let (stream, tag) = (rows.text()?, rows.text()?);
-        Some((stream, rows.into_batch(&tag)?))
+        let (stream, is_private) = stream.strip_prefix(PRIVATE).map_or((&*stream, false), |name| (name, true));
+        Some(SavedRows { stream: stream.into(), is_private, batch: rows.into_batch(&tag)? })
     })?;
     Some(Saved { tasks, rows })
 }

@@ -63,6 +63,14 @@ impl Task {
         self.held.push_back((batch.records.iter().map(|record| record.time.seconds()).max().unwrap_or_default(), ack));
     }
 
+    pub fn holds_tokens(&self) -> bool {
+        !self.held.is_empty()
+    }
+
+    pub fn take_held(&mut self) -> impl Iterator<Item = Ack> {
+        self.held.drain(..).map(|(_, ack)| ack)
+    }
+
     /// Whether the held tokens can't wait for their windows: a sender would time out, and send its records again.
     pub fn must_let_go(&self) -> bool {
         self.held.len() > MAX_HELD || self.held.iter().any(|(_, ack)| ack.is_awaited())

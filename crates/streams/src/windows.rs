@@ -1,7 +1,7 @@
 //! Panes, and the windows that they make up. A window goes by its end, in seconds since 1970.
 
 use std::collections::{BTreeMap, BTreeSet};
-use std::mem::take;
+use std::mem::{replace, take};
 use std::ops::Range;
 
 use skidway_record::{Tag, Time};
@@ -155,6 +155,23 @@ impl Windows {
         self.emit_late(select, rows);
         let ends = std::iter::successors(self.next_due(NEVER), |&end| self.next_due(end));
         ends.for_each(|end| self.emit(select, &self.open, end, mark, rows));
+        (self.open, self.size) = (Panes::new(), 0);
+    }
+
+    /// As [`empty`](Windows::empty), but if `rows` fills up, it closes the windows so far and keeps the rest.
+    pub fn empty_some(&mut self, select: &Select, mark: Option<&str>, rows: &mut Rows) {
+        self.emit_late(select, rows);
+        let mut reached = NEVER;
+        while let Some(end) = self.next_due(reached) {
+            if rows.is_full() {
+                self.closed = self.closed.max(reached);
+                let kept = self.open.split_off(&(end - self.window.size, false));
+                self.size -= replace(&mut self.open, kept).values().map(|pane| pane.size).sum::<usize>();
+                return;
+            }
+            self.emit(select, &self.open, end, mark, rows);
+            reached = end;
+        }
         (self.open, self.size) = (Panes::new(), 0);
     }
 

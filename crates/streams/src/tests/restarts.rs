@@ -8,9 +8,10 @@ use skidway_plugin::{Ack, Environment, Filter, FilterContext, Level, Log, Outcom
 use skidway_record::Batch;
 use skidway_sql::{Dialect, parse};
 
-use super::{empty_records, lines};
+use super::{START, empty_records, lines};
+use crate::saver::Saver;
 use crate::task::MAX_HELD;
-use crate::{Definition, Processor, Wiring};
+use crate::{Definition, Processor, Wiring, state};
 
 const COUNT: &str = "CREATE STREAM s AS SELECT COUNT(*) AS n FROM STREAM:input WINDOW TUMBLING (10 SECOND)";
 const SAMPLE: &[u8] = include_bytes!("../../samples/v1/windows");
@@ -167,4 +168,68 @@ fn a_damaged_file_is_set_aside_and_a_newer_one_is_refused() {
     let newer = b"SKIDWAYW\x02\0\0\0";
     fs::write(&path, [&newer[..], &xxhash_rust::xxh3::xxh3_64(newer).to_le_bytes()].concat()).unwrap();
     assert!(build(folder.path(), &[]).start().unwrap_err().to_string().contains("newer"));
+}
+
+#[test]
+fn repeated_rows_never_share_a_token_with_saved_ones() {
+    let folder = tempfile::tempdir().unwrap();
+    let copy = "CREATE STREAM copy AS SELECT 1 AS one FROM STREAM:input";
+    let mut processor = start(folder.path(), &[COUNT, copy]);
+    apply(&mut processor, &[1, 2], Ack::repeated()).1.settle();
+    let (rows, ack) = apply(&mut processor, &[11], Ack::none());
+    assert_eq!((rows, ack.is_repeated()), (vec![r#"10 {"n":2}"#.into()], true));
+    assert!(processor.deadline().unwrap() <= Instant::now());
+    let (batch, ack) = processor.release(Release::Due(Instant::now())).remove(0);
+    assert_eq!((lines([batch]), ack.is_repeated()), (vec![r#"11 {"one":1}"#.into()], false));
+    processor.close();
+}
+
+#[test]
+fn the_windows_of_a_removed_private_stream_reach_its_reader_and_no_output() {
+    let (folder, private) = (tempfile::tempdir().unwrap(), COUNT.replace("s AS", "s WITH (routable='false') AS"));
+    let total = "CREATE STREAM total AS SELECT SUM(n) AS n FROM STREAM:s WINDOW TUMBLING (1 HOUR)";
+    let mut first = start(folder.path(), &[total, &private]);
+    apply(&mut first, &[1, 2, 11], Ack::none()).1.settle();
+    end(first, false);
+    assert_eq!(end(start(folder.path(), &[]), true), [r#"3600 {"n":3,"partial":true}"#]);
+}
+
+#[test]
+fn undelivered_rows_of_a_removed_stream_are_routed_unless_it_was_private() {
+    for (is_private, expected) in [(false, 1), (true, 0)] {
+        let (folder, rows) = (tempfile::tempdir().unwrap(), state::encode_rows("s", is_private, &empty_records(&[1])));
+        state::write(folder.path(), &state::encode(&[], [rows].iter())).unwrap();
+        assert_eq!(end(start(folder.path(), &[]), true).len(), expected);
+    }
+}
+
+#[test]
+fn the_end_of_the_input_gives_the_rows_of_a_fine_hopping_window_in_parts() {
+    let folder = tempfile::tempdir().unwrap();
+    let text = "CREATE STREAM s AS SELECT COUNT(*) AS n, 'TEXT' AS text FROM STREAM:input \
+                WINDOW HOPPING (1 HOUR, ADVANCE BY 1 SECOND)";
+    let mut processor = start(folder.path(), &[&text.replace("TEXT", &"x".repeat(2000))]);
+    apply(&mut processor, &[1, 1], Ack::repeated()).1.settle();
+    processor.input_is_complete();
+    let mut parts = vec![processor.release(Release::All)];
+    while let Some(deadline) = processor.deadline() {
+        parts.push(processor.release(Release::Due(deadline)));
+    }
+    assert!(parts.len() > 2);
+    let records = parts.iter().flatten().flat_map(|(batch, _)| &batch.records);
+    assert!(records.map(|record| record.time.seconds() - START).eq(2..3602));
+    assert!(end(processor, true).is_empty());
+}
+
+#[test]
+fn while_saves_fail_tokens_beyond_a_limit_wait_for_their_rows() {
+    let (folder, log) = (tempfile::tempdir().unwrap(), Log::new("test", Level::Off));
+    let (saver, obstacle) = (Saver::new(StateFolder::at(folder.path().into(), log.clone()), log), "windows.new");
+    fs::create_dir(folder.path().join(obstacle)).unwrap();
+    saver.submit(vec![(COUNT.into(), Vec::new())], vec![Ack::new(drop)]);
+    assert!(!saver.flush() && saver.takes_tokens());
+    saver.submit(vec![(COUNT.into(), Vec::new())], (0..MAX_HELD).map(|_| Ack::new(drop)).collect());
+    assert!(!saver.flush() && !saver.takes_tokens());
+    fs::remove_dir(folder.path().join(obstacle)).unwrap();
+    assert!(saver.flush() && saver.takes_tokens());
 }

@@ -1,20 +1,23 @@
 //! All tasks of a pipeline, as one filter that consumes records after the others.
 
-use std::mem::take;
+mod restore;
+
+use std::mem::{replace, take};
 use std::sync::Arc;
 use std::thread::{self, JoinHandle};
 use std::time::{Duration, Instant};
 
-use anyhow::{Context, Result};
-use skidway_plugin::{Ack, Emitter, Environment, Filter, FilterContext, Level, Log, Release, StateFolder};
+use anyhow::Result;
+use skidway_plugin::{Ack, Emitter, Environment, Filter, FilterContext, Level, Log, Release};
 use skidway_record::{Batch, Record};
 use skidway_sql::ast::Purpose;
-use skidway_sql::{Dialect, Row, Setting, parse};
+use skidway_sql::{Row, Setting};
 
+pub use self::restore::has_saved_state;
 use crate::query::MAX_SIZE;
 use crate::saver::Saver;
 use crate::task::Task;
-use crate::wiring::{Definition, Feed, source_of};
+use crate::wiring::{Feed, source_of};
 use crate::{Mode, Query, Rows, Wiring, state};
 
 /// How long counts, and the tokens of their records, may wait to be saved.
@@ -22,11 +25,6 @@ const SAVE_DELAY: Duration = Duration::from_secs(1);
 /// Saving is put off by this many times what it took, which bounds its share of the CPU.
 const SAVE_PAUSE: u32 = 20;
 const AWAITED_SAVE_PAUSE: u32 = 3;
-
-/// Whether an earlier run has left windows, which need a [`Processor`] even if the config has no task any more.
-pub fn has_saved_state(folder: &StateFolder) -> bool {
-    folder.usual_path().is_some_and(|path| path.join(state::FILE).exists())
-}
 
 pub struct Processor {
     tasks: Vec<Task>,
@@ -37,6 +35,10 @@ pub struct Processor {
     saver_thread: Option<JoinHandle<()>>,
     /// Results that have yet to be handed to the engine.
     ready: Vec<(Batch, Ack)>,
+    /// Tasks that have more windows to emit at the end than one release takes.
+    unfinished: Vec<usize>,
+    /// A time in the past, which is the deadline for those two.
+    built: Instant,
     /// The tokens of records that are counted and not yet saved.
     unsaved: Vec<Ack>,
     save_at: Option<Instant>,
@@ -60,49 +62,13 @@ impl Processor {
             saver_thread: None,
             log,
             ready: Vec::new(),
+            unfinished: Vec::new(),
+            built: Instant::now(),
             unsaved: Vec::new(),
             save_at: None,
             save_cost: Duration::ZERO,
             is_finishing: false,
             is_ending: false,
-        }
-    }
-
-    /// Gives the tasks their saved windows, and returns the old tasks that none counts like any more.
-    fn restore(&mut self, saved: Vec<(String, Vec<u8>)>, now: Instant) -> Option<Vec<Task>> {
-        let mut retired = Vec::new();
-        for (text, windows) in saved {
-            let statement = parse(&text, Dialect::Task).ok()?.statement;
-            let mut old = Task::new(Definition { log: self.log.clone(), text, statement }, Mode::Pipe);
-            if let Some(task) = self.tasks.iter_mut().find(|task| !task.has_state && task.continues(&old)) {
-                task.has_state = true;
-                task.query.load(windows, now)?;
-            } else {
-                old.query.load(windows, now)?;
-                retired.push(old);
-            }
-        }
-        Some(retired)
-    }
-
-    /// Emits the windows of an old task as they are. Other tasks may read them, and must have been restored.
-    fn retire(&mut self, mut old: Task) {
-        if old.query.oldest().is_some() {
-            self.log.warn(format_args!("a query was changed or removed, so its open windows end early: {}", old.text));
-        }
-        let mut rows = old.rows();
-        old.query.empty(Some("partial"), &mut rows);
-        for batch in rows.into_batches() {
-            if old.stream.is_none() { old.show(&batch) } else { self.resend(old.name(), batch) }
-        }
-    }
-
-    /// Sends on rows of an earlier run, as results of the task that has their stream now.
-    fn resend(&mut self, stream: &str, batch: Batch) {
-        let ack = self.saver.guard(state::encode_rows(stream, &batch));
-        match self.tasks.iter().position(|task| task.name() == stream) {
-            Some(task) => self.send(task, batch, ack),
-            None => self.ready.push((Batch { source: source_of(self.tasks.len()), ..batch }, ack)),
         }
     }
 
@@ -153,9 +119,10 @@ impl Processor {
         if !ack.is_heard() {
             return;
         }
-        match self.saver.folder.create() {
-            Some(_) => self.unsaved.push(ack.share()),
-            None => self.tasks[index].hold(batch, ack.share()),
+        if self.saver.takes_tokens() {
+            self.unsaved.push(ack.share());
+        } else {
+            self.tasks[index].hold(batch, ack.share());
         }
         if ack.is_awaited() {
             self.save_by(now + self.save_cost * AWAITED_SAVE_PAUSE);
@@ -180,7 +147,8 @@ impl Processor {
         let mut held = Ack::none();
         task.pass_on_held((!batches.is_empty()).then_some(&mut held));
         for batch in batches {
-            let guard = || self.saver.guard(state::encode_rows(self.tasks[index].name(), &batch));
+            let task = &self.tasks[index];
+            let guard = || self.saver.guard(state::encode_rows(task.name(), task.is_private(), &batch));
             let mut ack = if must_be_kept { guard() } else { Ack::repeated() };
             ack.merge(held.share());
             self.send(index, batch, ack);
@@ -216,6 +184,9 @@ impl Processor {
     }
 
     fn save(&mut self) {
+        if self.tasks.iter().any(Task::holds_tokens) && self.saver.takes_tokens() {
+            self.unsaved.extend(self.tasks.iter_mut().flat_map(Task::take_held));
+        }
         self.emit_unsavable();
         let start = Instant::now();
         let is_needed = |task: &&Task| task.has_state && !(self.is_finishing && task.query.oldest().is_none());
@@ -226,7 +197,6 @@ impl Processor {
 
     /// Emits the windows of the tasks that no other has more for. Their rows reach the rest before the next round.
     fn finish_round(&mut self) {
-        let mark = self.is_ending.then_some("partial");
         while self.ready.is_empty() {
             let open: Vec<_> = (0..self.tasks.len()).filter(|&it| self.tasks[it].query.oldest().is_some()).collect();
             let is_free = |&task: &usize| !open.iter().any(|&it| it != task && self.wiring.depends_on(task, it));
@@ -234,8 +204,26 @@ impl Processor {
             if free.is_empty() {
                 return;
             }
-            free.into_iter().for_each(|index| self.work(index, |query, rows| query.empty(mark, rows)));
+            self.unfinished = free;
+            self.finish_some();
         }
+    }
+
+    /// Emits the next windows of the unfinished tasks, until there are rows for the engine.
+    fn finish_some(&mut self) {
+        let mark = self.is_ending.then_some("partial");
+        while self.ready.is_empty() && !self.unfinished.is_empty() {
+            for index in take(&mut self.unfinished) {
+                self.work(index, |query, rows| query.empty_some(mark, rows));
+                self.unfinished.extend(self.tasks[index].query.oldest().map(|_| index));
+            }
+        }
+    }
+
+    /// When windows are next looked at, or saved.
+    fn next_tick(&self) -> Option<Instant> {
+        let windows = self.tasks.iter().filter_map(|task| task.query.deadline());
+        windows.chain(self.save_at).min().filter(|_| !self.is_ending && !self.is_finishing)
     }
 
     /// Saves the windows for the next start. If that can't be done, they are emitted.
@@ -252,14 +240,7 @@ impl Processor {
 
 impl Filter for Processor {
     fn start(&mut self) -> Result<()> {
-        if let Some(folder) = self.saver.folder.existing() {
-            let (saved, now) = (state::read(&folder, &self.log)?, Instant::now());
-            self.save_at = (!saved.tasks.is_empty() || !saved.rows.is_empty()).then_some(now);
-            let unreadable = || format!("can't make sense of {}", folder.join(state::FILE).display());
-            let retired = self.restore(saved.tasks, now).with_context(unreadable)?;
-            saved.rows.into_iter().for_each(|(stream, batch)| self.resend(&stream, batch));
-            retired.into_iter().for_each(|old| self.retire(old));
-        }
+        self.restore()?;
         let saver = self.saver.clone();
         self.saver_thread = Some(thread::Builder::new().name("windows".into()).spawn(move || saver.run())?);
         Ok(())
@@ -268,19 +249,20 @@ impl Filter for Processor {
     /// Rows go with the batch that brought them about, so that its input waits while their outputs are behind.
     fn apply(&mut self, batch: &mut Batch, context: &mut FilterContext) {
         self.feed(batch, &context.ack);
-        for (rows, ack) in self.ready.drain(..) {
-            if ack.is_repeated() {
-                ack.settle()
-            } else {
-                context.ack.merge(ack)
-            }
+        let Some(is_repeated) = self.ready.first().map(|(_, ack)| ack.is_repeated()) else { return };
+        if context.ack.is_repeated() != is_repeated {
+            replace(&mut context.ack, Ack::none()).settle();
+        }
+        // These share one token, which tells the tasks that read them whether to save them. The rest are released.
+        let alike = self.ready.iter().take_while(|(_, ack)| ack.is_repeated() == is_repeated).count();
+        for (rows, ack) in self.ready.drain(..alike) {
+            context.ack.merge(ack);
             context.retagged.push(rows);
         }
     }
 
     fn deadline(&self) -> Option<Instant> {
-        let windows = self.tasks.iter().filter_map(|task| task.query.deadline());
-        windows.chain(self.save_at).min().filter(|_| !self.is_ending && !self.is_finishing)
+        if self.ready.is_empty() && self.unfinished.is_empty() { self.next_tick() } else { Some(self.built) }
     }
 
     fn input_is_complete(&mut self) {
@@ -289,7 +271,7 @@ impl Filter for Processor {
 
     fn release(&mut self, which: Release) -> Vec<(Batch, Ack)> {
         match which {
-            Release::Due(now) if self.deadline().is_some_and(|deadline| deadline <= now) => {
+            Release::Due(now) if self.next_tick().is_some_and(|deadline| deadline <= now) => {
                 let is_held_up = self.emitter.inputs_are_held_up();
                 (0..self.tasks.len())
                     .for_each(|index| self.work(index, |query, rows| query.tick(now, is_held_up, rows)));
@@ -297,7 +279,7 @@ impl Filter for Processor {
                     self.save();
                 }
             }
-            Release::Due(_) => {}
+            Release::Due(_) => self.finish_some(),
             Release::All => {
                 if !self.is_finishing {
                     self.suspend();
