@@ -95,3 +95,11 @@ fn the_command_tells_of_lines_that_it_could_not_parse() {
     assert!(warnings("SELECT code", "a.log -p nginx").contains("3 lines have only the key `log`"));
     assert_eq!(warnings("SELECT code, log", "a.log"), "");
 }
+
+#[test]
+fn the_command_takes_a_byte_order_mark_aligns_wide_text_and_names_an_unknown_parser() {
+    let folder = Folder::with(&[("a.log", "{\"a\":\"東京\",\"b\":1}\n{\"a\":\"x\",\"b\":2}\n")]);
+    let run = |option| folder.command("sql").args(["\u{feff}SELECT a, b", "a.log", option]).output().unwrap();
+    assert_eq!(String::from_utf8(run("--format=text").stdout).unwrap(), "a     b\n----  -\n東京  1\nx     2\n");
+    assert_eq!(String::from_utf8(run("--parser=nope").stderr).unwrap(), "skidway: there is no parser `nope`\n");
+}

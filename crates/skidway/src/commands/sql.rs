@@ -13,6 +13,7 @@ use std::time::{Duration, Instant};
 use anyhow::{Context, Result, anyhow, bail, ensure};
 use lexopt::{Arg, ValueExt};
 use skidway_options::{Diagnostics, Entry, Node, OptionValue, Place, Section, Source};
+use skidway_parsers::Parsers;
 use skidway_plugin::{Ack, Build, Environment, Input, InputContext, Instance, Intake, Level, Log, StateFolder, Stop};
 use skidway_record::Batch;
 use skidway_sql::{Dialect, Parsed, parse};
@@ -120,6 +121,10 @@ fn environment(arguments: &Arguments) -> Result<Environment> {
     }
     crate::report(format_args!("{diagnostics}"));
     ensure!(diagnostics.error_count() == 0, "the parsers have errors");
+    if let Some(name) = &arguments.parser {
+        let parsers = environment.definitions::<Parsers>();
+        ensure!(parsers.get(name).is_some(), "{}", parsers.unknown(name));
+    }
     Ok(environment)
 }
 

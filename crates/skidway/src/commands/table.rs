@@ -6,6 +6,7 @@ use std::io;
 use skidway_record::json::Writer;
 use skidway_record::{Batch, Record, Store, Value};
 use skidway_sql::ast::{Column, Select};
+use unicode_width::UnicodeWidthStr;
 
 use super::printer::{Format, Printer, time_text};
 
@@ -88,11 +89,12 @@ impl Results {
             return Ok(());
         }
         lines.insert(0, heading);
-        let width = |place| lines.iter().filter_map(|line| line.get(place)).map(|it: &String| it.chars().count()).max();
+        let width = |place| lines.iter().filter_map(|line| line.get(place)).map(|it: &String| it.width()).max();
         let widths: Vec<_> = (0..lines[0].len()).map(|place| width(place).unwrap_or(0).min(MAX_WIDTH)).collect();
         lines.insert(1, widths.iter().map(|&width| "-".repeat(width)).collect());
         for line in lines {
-            let cells: Vec<_> = line.iter().zip(&widths).map(|(text, &width)| format!("{text:width$}")).collect();
+            let pad = |(text, width): (&String, &usize)| format!("{text}{:1$}", "", width.saturating_sub(text.width()));
+            let cells: Vec<_> = line.iter().zip(&widths).map(pad).collect();
             self.printer.line(cells.join("  ").trim_end())?;
         }
         self.printer.flush()

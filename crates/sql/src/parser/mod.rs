@@ -30,6 +30,7 @@ pub struct Parsed {
 }
 
 pub fn parse(query: &str, dialect: Dialect) -> Result<Parsed, SyntaxError> {
+    let query = query.trim_start_matches('\u{feff}');
     let tokens = tokenize(query)?;
     let mut parser = Parser { query, dialect, tokens, next: 0, depth: 0, aggregates: None, warnings: Vec::new() };
     Ok(Parsed { statement: parser.statement()?, warnings: parser.warnings })
