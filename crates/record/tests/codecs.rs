@@ -181,3 +181,15 @@ fn a_huge_length_without_its_bytes_is_only_incomplete() {
 fn a_key_that_is_no_string_becomes_its_text() {
     assert_eq!(repack(&[0x81, 42, 0xc0]), Ok(vec![0x81, 0xa2, b'4', b'2', 0xc0]));
 }
+
+#[test]
+fn only_integers_beyond_64_bits_keep_their_digits_as_text() {
+    let mut store = Store::default();
+    let text =
+        store.add_text("[18446744073709551615,18446744073709551616,-9223372036854775809,1e2,0.1234567890123456]");
+    let kept = json::parse_keeping_digits(&mut store, text).unwrap();
+    let expected = r#"[18446744073709551615,"18446744073709551616","-9223372036854775809",100.0,0.1234567890123456]"#;
+    assert_eq!(json::to_string(&store, kept), expected);
+    let text = store.add_text("18446744073709551616");
+    assert!(matches!(json::parse(&mut store, text), Ok(Value::Float(_))));
+}

@@ -133,7 +133,7 @@ impl Frame {
         from.read_exact(&mut block)?;
         let (mut store, text) = (Store::from_block(block), Text::at(0..size));
         let message = match format {
-            JSON => json::parse(&mut store, text).map_err(io::Error::other)?,
+            JSON => json::parse_keeping_digits(&mut store, text).map_err(io::Error::other)?,
             _ => msgpack::Reader::new(text).value(&mut store).map_err(io::Error::other)?,
         };
         match message {

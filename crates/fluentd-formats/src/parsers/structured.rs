@@ -70,7 +70,7 @@ impl ParseMany for Structured {
     #[inline]
     fn each(&mut self, store: &mut Store, text: Text, mut take: impl FnMut(&mut Store, Result<Parsed, ParseError>)) {
         if self.is_json {
-            return match json::parse(store, text) {
+            return match json::parse_keeping_digits(store, text) {
                 Ok(value) => self.unpack(store, value, &mut take),
                 Err(error @ json::Error::TooDeep) => take(store, Err(invalid(error))),
                 Err(_) => take(store, Err(ParseError::NoMatch)),

@@ -4,7 +4,7 @@ mod read;
 mod scan;
 mod write;
 
-pub use read::{Error, MAX_VALUES, parse, parse_prefix};
+pub use read::{Error, MAX_VALUES, parse, parse_keeping_digits, parse_prefix, parse_prefix_keeping_digits};
 pub use write::{Writer, may_have_duplicates};
 
 use crate::{Store, Value};

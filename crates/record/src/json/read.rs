@@ -24,16 +24,28 @@ pub enum Error {
 /// as it was.
 #[inline]
 pub fn parse(store: &mut Store, text: Text) -> Result<Value, Error> {
-    read(store, text, true).map(|(value, _)| value)
+    read(store, text, true, false).map(|(value, _)| value)
 }
 
 /// Parses the first value of `text`, and tells how many bytes it took with the blanks around it.
 #[inline]
 pub fn parse_prefix(store: &mut Store, text: Text) -> Result<(Value, usize), Error> {
-    read(store, text, false)
+    read(store, text, false, false)
 }
 
-fn read(store: &mut Store, text: Text, whole: bool) -> Result<(Value, usize), Error> {
+/// As [`parse`], but an integer beyond 64 bits is the text of its digits, not the nearest float.
+#[inline]
+pub fn parse_keeping_digits(store: &mut Store, text: Text) -> Result<Value, Error> {
+    read(store, text, true, true).map(|(value, _)| value)
+}
+
+/// As [`parse_prefix`], with the integers of [`parse_keeping_digits`].
+#[inline]
+pub fn parse_prefix_keeping_digits(store: &mut Store, text: Text) -> Result<(Value, usize), Error> {
+    read(store, text, false, true)
+}
+
+fn read(store: &mut Store, text: Text, whole: bool, keeps_digits: bool) -> Result<(Value, usize), Error> {
     let (start, end) = (text.range().start, text.range().end);
     let (table_len, mark) = (store.table.fields.len(), store.table.begin());
     store.scratch.clear();
@@ -42,6 +54,7 @@ fn read(store: &mut Store, text: Text, whole: bool) -> Result<(Value, usize), Er
         bytes: &store.bytes[..end],
         at: start,
         values: 0,
+        keeps_digits,
         table: &mut store.table,
         unescaped: &mut store.scratch,
     };
@@ -80,6 +93,7 @@ struct Reader<'a> {
     bytes: &'a [u8],
     at: usize,
     values: usize,
+    keeps_digits: bool,
     table: &'a mut Table,
     /// Strings that had escapes. They join the store right after `padded`.
     unescaped: &'a mut Vec<u8>,
@@ -286,6 +300,9 @@ impl Reader<'_> {
     fn long_number(&mut self, start: usize) -> Result<Value, Fault> {
         let text = str::from_utf8(&self.bytes[start..self.at]).map_err(|_| Fault::Syntax)?;
         let integer = text.parse().map(Value::Int).or_else(|_| text.parse().map(Value::Uint)).ok();
+        if integer.is_none() && self.keeps_digits && !text.contains(['.', 'e', 'E']) {
+            return Ok(Value::Str(Text::at(start..self.at)));
+        }
         let number = integer.or_else(|| text.parse().ok().filter(|float: &f64| float.is_finite()).map(Value::Float));
         number.ok_or_else(|| {
             self.at = start;

@@ -190,7 +190,7 @@ fn read_structured(parameters: &Parameters<'_>, store: &mut Store, parsed: &mut 
             let mut rest: Text = store.add_text(text.strip_prefix("\u{feff}".as_bytes()).unwrap_or(text).trim_ascii());
             let mut count = 0;
             while !rest.is_empty() {
-                let (value, len) = json::parse_prefix(store, rest).map_err(|error| error.to_string())?;
+                let (value, len) = json::parse_prefix_keeping_digits(store, rest).map_err(|error| error.to_string())?;
                 count += 1;
                 if store.value_count().max(count) > json::MAX_VALUES {
                     return Err(json::Error::TooManyValues.to_string());
