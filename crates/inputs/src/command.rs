@@ -21,9 +21,31 @@ pub fn shell(command: &str) -> Command {
     shell
 }
 
+/// A shell in a child's process group, which kills the group when its input ends. That happens however Skidway ends,
+/// and reaches all that the child has started. Dropping it leaves the group alone.
+pub struct Guard(Option<Child>);
+
+impl Guard {
+    /// Where no shell can be started, the group goes unguarded.
+    pub fn of(leader: &Child) -> Guard {
+        let mut shell = shell("trap '' TERM INT HUP; read -r line; kill -KILL 0");
+        shell.process_group(leader.id().cast_signed());
+        Guard(shell.stdin(Stdio::piped()).stdout(Stdio::null()).stderr(Stdio::null()).spawn().ok())
+    }
+}
+
+impl Drop for Guard {
+    fn drop(&mut self) {
+        if let Some(shell) = &mut self.0 {
+            let _ = shell.kill().and_then(|()| shell.wait());
+        }
+    }
+}
+
 /// Runs a [`shell`] until it ends or the run does, and gives its status, unless it was cut short.
 pub fn read(mut shell: Command, sink: impl Sink, stop: &Stop, signal: &StopSignal) -> Result<Option<ExitStatus>> {
     let mut child = shell.stdout(Stdio::piped()).spawn().context("can't start /bin/sh")?;
+    let _guard = Guard::of(&child);
     let output = child.stdout.take().expect("the output is piped");
     let mut stream = Stream::new(output.as_fd(), sink);
     let status = match read_all(&mut stream, Until::Stop(signal)) {

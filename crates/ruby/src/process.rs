@@ -10,12 +10,14 @@ use std::sync::mpsc::{Receiver, RecvTimeoutError, SyncSender, sync_channel};
 use std::time::{Duration, Instant};
 use std::{env, thread};
 
+use parking_lot::Mutex;
 use rustix::process::{Pid, Signal, WaitId, WaitIdOptions, kill_process_group, waitid};
+use skidway_inputs::command::Guard;
 use skidway_plugin::{Level, Log};
 
 use crate::runtime::{self, Files};
 use crate::tether;
-use crate::wire::Frame;
+use crate::wire::{self, Frame};
 
 /// How many frames may wait for a reader before Ruby has to.
 const WAITING_FRAMES: usize = 64;
@@ -44,10 +46,30 @@ pub(crate) enum Event {
 }
 
 /// Takes what Ruby's own threads emit, on the thread that reads the channel. It must not block.
-pub(crate) type Divert = Arc<dyn Fn(Frame) + Send + Sync>;
+pub(crate) type Divert = Arc<dyn Fn(Diverted) + Send + Sync>;
+
+pub(crate) enum Diverted {
+    Events(Frame),
+    /// The threads have emitted their share, and wait.
+    Plea(Credit),
+}
+
+/// Lets the threads of one process emit again.
+pub(crate) struct Credit(Arc<Mutex<UnixStream>>);
+
+impl Credit {
+    pub fn grant(self) {
+        let mut channel = self.0.lock();
+        if channel.write_all(&wire::request("credit", [])).is_err() {
+            let _ = channel.shutdown(std::net::Shutdown::Both);
+        }
+    }
+}
 
 pub(crate) struct Process {
     channel: UnixStream,
+    /// The same channel. The lock keeps a credit out of the middle of a request.
+    writer: Arc<Mutex<UnixStream>>,
     events: Receiver<Event>,
 }
 
@@ -68,28 +90,28 @@ impl Process {
         tether::tie_to_this_thread(&mut command);
         let (sender, events) = sync_channel(WAITING_FRAMES);
         let (tell_spawned, spawned) = sync_channel(1);
-        let reader = Reader { channel: channel.try_clone()?, events: sender, log, divert };
+        let writer = Arc::new(Mutex::new(channel.try_clone()?));
+        let reader = Reader { channel: channel.try_clone()?, writer: writer.clone(), events: sender, log, divert };
         thread::Builder::new().name("ruby".into()).spawn(move || {
             let child = command.spawn();
             drop(command);
             match child {
                 Ok(child) => {
                     // Where there is no shell, Ruby itself is still tied.
-                    let guard = tether::guard_group(&child);
+                    let _guard = Guard::of(&child);
                     let _ = tell_spawned.send(Ok(()));
                     reader.run(child);
-                    let _ = guard.and_then(|mut guard| guard.wait());
                 }
                 Err(error) => _ = tell_spawned.send(Err(error)),
             }
         })?;
         spawned.recv().map_err(io::Error::other)??;
-        Ok(Process { channel, events })
+        Ok(Process { channel, writer, events })
     }
 
     /// A failure shows in the events that follow: the process has ended, or is ended now.
     pub fn send(&mut self, bytes: &[u8], timeout: Duration) {
-        if self.channel.set_write_timeout(Some(timeout)).and_then(|()| self.channel.write_all(bytes)).is_err() {
+        if self.channel.set_write_timeout(Some(timeout)).and_then(|()| self.writer.lock().write_all(bytes)).is_err() {
             self.hang_up();
         }
     }
@@ -159,6 +181,7 @@ fn let_exit(child: &Child) {
 
 struct Reader {
     channel: UnixStream,
+    writer: Arc<Mutex<UnixStream>>,
     events: SyncSender<Event>,
     log: Log,
     divert: Option<Divert>,
@@ -184,7 +207,8 @@ impl Reader {
     fn hand_on(&self, frame: Frame) {
         match &self.divert {
             _ if frame.is("log") => self.write_log(&frame),
-            Some(divert) if frame.is("emit") => divert(frame),
+            Some(divert) if frame.is("emit") => divert(Diverted::Events(frame)),
+            Some(divert) if frame.is("plea") => divert(Diverted::Plea(Credit(self.writer.clone()))),
             _ => _ = self.events.send(Event::Frame(frame)),
         }
     }

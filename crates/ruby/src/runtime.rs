@@ -20,6 +20,7 @@ const CORE: Files = files![
     "skidway/packer",
     "skidway/unpacker",
     "skidway/channel",
+    "skidway/credit",
     "skidway/failure",
     "skidway/server",
 ];

@@ -77,6 +77,27 @@ fn what_a_ruby_plugin_starts_ends_with_a_killed_run() {
 }
 
 #[test]
+fn commands_end_with_a_killed_run() {
+    let command = "command sleep 90 & sleep 0.2; echo started > state; wait; true";
+    let buffer = "<buffer>\nflush_interval 0.1\n</buffer>";
+    for config in [
+        format!("<source>\n@type exec\ntag a\nkeys a\n{command}\n</source>"),
+        format!("{SAMPLE}<match app>\n@type exec\nkeys message\n{command}\n{buffer}\n</match>"),
+        format!(
+            "{SAMPLE}<match app>\n@type exec_filter\ntag b\nin_keys message\nout_keys a\n{command}\n{buffer}\n</match>"
+        ),
+    ] {
+        let folder = Folder::with(&[("a.conf", &config)]);
+        let mut child = folder.command("-qq -c a.conf").stderr(Stdio::piped()).spawn().unwrap();
+        let mut shared = child.stderr.take().unwrap();
+        let reader = std::thread::spawn(move || std::io::copy(&mut shared, &mut std::io::sink()));
+        wait_and_kill(Pid::from_child(&child), &folder, "state", "started");
+        child.wait().unwrap();
+        wait_until(|| reader.is_finished());
+    }
+}
+
+#[test]
 fn a_slip_in_a_ruby_plugin_shows_no_setting() {
     for (body, expected) in [
         ("def configure(conf); conf.typo; end", "for an instance of Fluent::Config::Element at"),

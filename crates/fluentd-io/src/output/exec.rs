@@ -8,7 +8,7 @@ use std::time::Duration;
 
 use rustix::process::{Pid, Signal, kill_process_group};
 use skidway_fluentd_base::{BUFFER, Buffer, ChunkKeys, Destination, FORMAT, INJECT, Inject, OutputPlugin, Seconds};
-use skidway_inputs::command::shell;
+use skidway_inputs::command::{Guard, shell};
 use skidway_options::{Options, Reported, options};
 use skidway_plugin::{Build, Chunk, Context, Output, Result, SendError, ensure};
 
@@ -75,7 +75,9 @@ impl Exec {
         file.write_all(&text).context("can't write the chunk's file")?;
         let mut shell = shell(&format!("{} \"$1\"", self.options.command.trim_end()));
         shell.arg("sh").arg(file.path()).stdin(Stdio::null()).stdout(Stdio::null());
-        let status = wait(&mut shell.spawn().context("can't start /bin/sh")?, self.options.timeout.0)?;
+        let mut child = shell.spawn().context("can't start /bin/sh")?;
+        let _guard = Guard::of(&child);
+        let status = wait(&mut child, self.options.timeout.0)?;
         ensure!(status.success(), "the command ended with {status}");
         Ok(())
     }

@@ -49,7 +49,7 @@ module Skidway
       JSON.parse(payload.force_encoding(Encoding::UTF_8), max_nesting: false)
     end
 
-    # Blocks while Skidway is behind.
+    # Blocks while Skidway is behind, and gives the number of bytes.
     def write(*message)
       json = generate(message) unless @exact
       payload = json || FramePacker.new.write(message).to_s

@@ -57,7 +57,8 @@ module Skidway
 
     def send_events(tag, reason, flat)
       kind = Thread.current.thread_variable_get(:has_request) ? 'made' : 'emit'
-      Skidway.channel.write(kind, @label, tag.to_s, reason, flat)
+      size = Skidway.channel.write(kind, @label, tag.to_s, reason, flat)
+      Skidway.credit.spend(size) if kind == 'emit'
     end
   end
 end

@@ -5,14 +5,15 @@ module Skidway
   class << self
     # The handler has a public method for each request, which returns the items of the reply.
     attr_accessor :handler
-    attr_reader :channel
+    attr_reader :channel, :credit
 
     def serve(socket)
       take_channel(socket)
+      @credit = Credit.new
       # A service manager signals every process at once, but Skidway decides when this one ends.
       %w[TERM INT HUP].each { |signal| trap(signal) { nil } }
       while (request = channel.read)
-        answer(*request)
+        request.first == 'credit' ? credit.grant : credit.during_request { answer(*request) }
       end
     end
 

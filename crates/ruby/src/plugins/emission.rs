@@ -5,12 +5,12 @@ use std::sync::Arc;
 use std::thread;
 use std::time::Duration;
 
-use parking_lot::{Condvar, Mutex};
+use parking_lot::{Condvar, Mutex, MutexGuard};
 use skidway_fluentd_base::context;
 use skidway_plugin::{Ack, Build, Emitter, Result};
 use skidway_record::{Batch, Label};
 
-use crate::process::Divert;
+use crate::process::{Credit, Divert, Diverted};
 use crate::wire::{self, Frame};
 
 /// Adds the events of a frame to the last batch if they belong there, else to a new one. Error events are rejected.
@@ -38,7 +38,7 @@ pub(super) fn gather(batches: &mut Vec<Batch>, frame: &Frame, own_label: &Label)
 
 /// Carries what the threads of a filter or an output emit.
 ///
-/// They never wait: one may hold a lock that the plugin needs for a batch, while that batch holds up the pipeline.
+/// The reader of the channel never waits, since replies come the same way. The threads do, for a [`Credit`].
 pub(super) struct Background {
     pub label: Label,
     pub emitter: Emitter,
@@ -58,6 +58,8 @@ struct Queue {
     /// A batch stays here until the pipeline has it, since the pipeline may close first.
     under_way: VecDeque<Batch>,
     is_held: bool,
+    /// Granted once the pipeline has had every batch.
+    credit: Option<Credit>,
 }
 
 impl Background {
@@ -68,8 +70,11 @@ impl Background {
 
     pub fn divert(&self) -> Divert {
         let (shared, label) = (self.shared.clone(), self.label.clone());
-        Arc::new(move |frame| {
-            gather(&mut shared.queue.lock().waiting, &frame, &label);
+        Arc::new(move |diverted| {
+            match diverted {
+                Diverted::Events(frame) => gather(&mut shared.queue.lock().waiting, &frame, &label),
+                Diverted::Plea(credit) => shared.queue.lock().credit = Some(credit),
+            }
             shared.filled.notify_one();
         })
     }
@@ -110,8 +115,12 @@ impl Shared {
         loop {
             let waiting = std::mem::take(&mut queue.waiting);
             queue.under_way.extend(waiting);
-            match queue.under_way.front().filter(|_| !queue.is_held) {
-                Some(batch) => return batch.clone(),
+            if let Some(batch) = queue.under_way.front().filter(|_| !queue.is_held) {
+                return batch.clone();
+            }
+            let is_empty = queue.under_way.is_empty();
+            match queue.credit.take_if(|_| is_empty) {
+                Some(credit) => MutexGuard::unlocked(&mut queue, || credit.grant()),
                 None => self.filled.wait(&mut queue),
             }
         }

@@ -8,7 +8,7 @@ use std::time::{Duration, Instant};
 
 use rustix::event::{PollFd, PollFlags, Timespec, poll};
 use rustix::io::{ioctl_fionread, retry_on_intr};
-use skidway_inputs::command::shell;
+use skidway_inputs::command::{Guard, shell};
 use skidway_inputs::stream::Sink;
 use skidway_plugin::{Ack, Context, Emitter, Result, ensure};
 use skidway_record::{Batch, Label};
@@ -22,6 +22,7 @@ const LONGEST_PAUSE: Duration = Duration::from_millis(100);
 
 pub struct Child {
     process: process::Child,
+    guard: Guard,
     input: ChildStdin,
     /// Closes when all that it has printed is emitted.
     read: Receiver<()>,
@@ -31,6 +32,7 @@ impl Child {
     pub fn start(command: &str, mut printed: Printed, emitter: Emitter, label: Label) -> Result<Child> {
         let spawned = shell(command).stdin(Stdio::piped()).stdout(Stdio::piped()).spawn();
         let mut process = spawned.context("can't start /bin/sh")?;
+        let guard = Guard::of(&process);
         let (input, output) = process.stdin.take().zip(process.stdout.take()).context("the command has no pipes")?;
         let (reading, read) = channel();
         thread::Builder::new().name("exec_filter".into()).spawn(move || {
@@ -38,7 +40,7 @@ impl Child {
             read_all(output, printed.sink(emit));
             drop(reading);
         })?;
-        Ok(Child { process, input, read })
+        Ok(Child { process, guard, input, read })
     }
 
     /// Returns once the process has read it all. What merely lies in the pipe would be lost if the process died.
@@ -58,7 +60,8 @@ impl Child {
 /// Ends the input of all at once, and waits for what they have yet to print. That takes only a share of the time up to
 /// `deadline`, as other commands may need some too, and what they print must yet be delivered.
 pub fn finish(children: impl Iterator<Item = Child>, deadline: Option<Instant>) -> Vec<ExitStatus> {
-    let (mut processes, readers): (Vec<_>, Vec<_>) = children.map(|child| (child.process, child.read)).unzip();
+    let (mut processes, _guards, readers): (Vec<_>, Vec<_>, Vec<_>) =
+        children.map(|child| (child.process, child.guard, child.read)).collect();
     let start = Instant::now();
     let patience = deadline.map_or(LAST_WORDS, |deadline| LAST_WORDS.min((deadline - start) / 2));
     let ended = processes.iter_mut().map(|process| wait(process, patience.saturating_sub(start.elapsed())));

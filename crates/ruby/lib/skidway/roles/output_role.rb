@@ -5,6 +5,11 @@ module Skidway
   class OutputRole < Role
     FORMATTED = 'Fluentd left this record as formatted text, which an output without `format` cannot take'
 
+    def initialize(plugin)
+      super
+      Skidway.credit.limited = true
+    end
+
     def traits
       return [formats? ? 'formatting' : 'buffered', buffer_defaults, emitter?] if buffered?
 

@@ -35,6 +35,7 @@ module Skidway
   class FilterRole < Role
     def initialize(plugin)
       super
+      Skidway.credit.limited = true
       return if plugin.respond_to?(:filter) || plugin.respond_to?(:filter_with_time)
       return unless plugin.method(:filter_stream).owner == Fluent::Plugin::Filter
 
