@@ -62,7 +62,10 @@ impl Format {
 
     pub(super) fn write(&mut self, out: &mut Vec<u8>, entries: &[Entry<'_>], failures: &mut Failures) {
         let Some((formatter, _)) = &mut self.formatter else {
-            return entries.iter().for_each(|(_, batch, it)| events::write_record(out, &batch.store, it, Shape::Plain));
+            return entries.iter().for_each(|(_, batch, record)| match formatted(&batch.store, record) {
+                Some(text) => out.extend_from_slice(text),
+                None => events::write_record(out, &batch.store, record, Shape::Plain),
+            });
         };
         if self.ending == Ending::AsFormatted && entries.iter().all(|(.., record)| record.metadata.is_empty()) {
             let mut records = entries.iter().map(|&(_, batch, record)| (&*batch.tag, &batch.store, record));

@@ -2,7 +2,7 @@
 
 use std::path::PathBuf;
 
-use skidway_fluentd_base::leftovers::{self, Content};
+use skidway_fluentd_base::leftovers::{self, Content, formatted};
 use skidway_fluentd_base::{Array, BUFFER, Bool, Buffer, Destination, Nested, OutputPlugin, Seconds};
 use skidway_formats::events::Shape;
 use skidway_forward::handshake::{Credentials, User};
@@ -10,7 +10,7 @@ use skidway_forward::output::{Format, ForwardOutput, Node, Spec};
 use skidway_net::compression::Compression;
 use skidway_net::{Address, ClientTls, Connector, NetSpec, Protocol, TlsVersion, unless_zero};
 use skidway_options::{Options, Reported, Secret, choice, options};
-use skidway_plugin::Build;
+use skidway_plugin::{Build, Chunk, Output, Result, SendError, anyhow};
 
 use crate::tls::{self, Version};
 
@@ -148,7 +148,33 @@ fn build(build: &mut Build<'_>) -> Result<Box<Destination>, Reported> {
     buffer.batching.mixes_tags = false;
     leftovers::register(build, &buffer, Content::Events);
     let spec = Spec { nodes, recover_wait: options.recover_wait.0, verifies_nodes: options.verifies.0 };
-    Ok(Destination::output(Box::new(ForwardOutput::new(spec, build.instance.log.clone())), buffer, None))
+    let output = Box::new(ForwardOutput::new(spec, build.instance.log.clone()));
+    Ok(Destination::output(Box::new(EventsOnly(output)), buffer, None))
+}
+
+/// Refuses the text that Fluentd left for another output, which would arrive as empty records.
+struct EventsOnly(Box<dyn Output>);
+
+impl Output for EventsOnly {
+    fn start(&mut self) -> Result<()> {
+        self.0.start()
+    }
+
+    fn send(&mut self, chunk: &Chunk<'_>) -> Result<(), SendError> {
+        if chunk.records().any(|(store, record)| formatted(store, record).is_some()) {
+            let why = "Fluentd left this record as formatted text, which the forward protocol can't carry";
+            return Err(SendError::Refused(anyhow!(why)));
+        }
+        self.0.send(chunk)
+    }
+
+    fn worker(&self) -> Option<Box<dyn Output>> {
+        Some(Box::new(EventsOnly(self.0.worker()?)))
+    }
+
+    fn close(&mut self) {
+        self.0.close();
+    }
 }
 
 impl ForwardOptions {
