@@ -1,12 +1,13 @@
 //! The `http` output.
 
 mod endpoint;
+mod ids;
 mod options;
 
 use std::sync::Arc;
 use std::sync::atomic::{AtomicUsize, Ordering};
 
-use skidway_fluentd_base::{ChunkKey, ChunkKeys, Part, Placeholders, new_chunk_id};
+use skidway_fluentd_base::{ChunkKey, ChunkKeys, Part, Placeholders};
 use skidway_http::client::{Client, ClientSpec, Request, judge, lend};
 use skidway_http::header::HeaderName;
 use skidway_http::{HeaderMap, Method, StatusCode, headers};
@@ -15,6 +16,7 @@ use skidway_net::{Address, ClientTls, Connector, NetSpec, Proxy};
 use skidway_plugin::{Chunk, Error, Level, Log, Output, Result, SendError, anyhow};
 
 use self::endpoint::Endpoint;
+use self::ids::ChunkIds;
 pub use self::options::PLUGIN;
 use super::format::Ending;
 use super::{Entry, Failures, Format};
@@ -31,6 +33,7 @@ struct Spec {
     headers: HeaderMap,
     templates: Vec<(HeaderName, Placeholders)>,
     keys: ChunkKeys,
+    ids: Arc<ChunkIds>,
     compresses: bool,
     retried: Vec<u16>,
     keeps_refused: bool,
@@ -99,7 +102,11 @@ impl Http {
     }
 
     fn post(&mut self, key: &ChunkKey, entries: &[Entry<'_>], failures: &mut Failures) -> Result<(), SendError> {
-        let id = new_chunk_id();
+        let count = self.encode(entries, failures)?;
+        if count == 0 {
+            return Ok(());
+        }
+        let (id, hash) = self.spec.ids.take(key, &self.body);
         let (address, target) = match (self.spec.endpoint.address(key, &id), self.spec.endpoint.target(key, &id)) {
             (Ok(address), Ok(target)) => (address, target.0),
             (Err(why), _) | (_, Err(why)) => {
@@ -107,10 +114,6 @@ impl Http {
                 return Ok(());
             }
         };
-        let count = self.encode(entries, failures)?;
-        if count == 0 {
-            return Ok(());
-        }
         let (spec, mut headers) = (&mut self.spec, HeaderMap::new());
         headers.clone_from(&spec.headers);
         for (name, template) in &mut spec.templates {
@@ -121,7 +124,12 @@ impl Http {
         let body = if spec.compresses { &mut self.packed } else { &mut self.body };
         let response = lend(body, |body| client.send(Request { method: spec.method.clone(), target, headers, body }));
         let note = |why: &Error| self.silence = spec.endpoint.has_fixed_host().then(|| format!("{why:#}"));
-        spec.judge(response.inspect_err(note)?.status, client.address(), count)
+        let response = response.inspect_err(note).map_err(SendError::Retry);
+        let verdict = response.and_then(|response| spec.judge(response.status, client.address(), count));
+        if matches!(verdict, Err(SendError::Retry(_))) {
+            spec.ids.keep(id, hash);
+        }
+        verdict
     }
 
     /// Counts the records in the body.

@@ -132,6 +132,7 @@ fn build(build: &mut Build<'_>) -> Result<Box<Destination>, Reported> {
         retried: options.retried.0,
         keeps_refused: options.keeps_refused.0,
         dropped: Default::default(),
+        ids: Default::default(),
         log: build.instance.log.clone(),
     };
     format.take_over(build, &mut buffer);
