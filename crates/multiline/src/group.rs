@@ -362,13 +362,17 @@ impl Groups {
 
 /// The most that one stream holds between batches, whatever the config says. It keeps a batch within its 32-bit
 /// handles.
-const MAX_HELD_BYTES: usize = 256 << 20;
+pub const MAX_HELD_BYTES: usize = 256 << 20;
 
 /// What keeps groups open from one batch to the next.
 pub trait Holder {
     fn groups(&self) -> impl Iterator<Item = &Group>;
 
     fn groups_mut(&mut self) -> impl Iterator<Item = &mut Group>;
+
+    fn size(&self) -> usize {
+        self.groups().map(Group::size).sum()
+    }
 
     fn close_all(&mut self, sink: &mut Sink<'_>) {
         self.groups_mut().for_each(|group| group.close(sink));
@@ -382,7 +386,7 @@ pub trait Holder {
 
     /// Must follow the last use of each batch, whose token is `ack`.
     fn park(&mut self, sink: &mut Sink<'_>, ack: &Ack, now: Instant) {
-        if self.groups().map(Group::size).sum::<usize>() > MAX_HELD_BYTES {
+        if self.size() > MAX_HELD_BYTES {
             self.close_all(sink);
         }
         self.groups_mut().for_each(|group| group.park(&sink.batch.store, ack, now));

@@ -6,13 +6,15 @@ use std::time::{Duration, Instant};
 use skidway_plugin::{Ack, Filter, FilterContext, Release};
 use skidway_record::{Batch, Record, Tag, msgpack};
 
-use crate::group::{Holder, Sink};
+use crate::group::{Holder, MAX_HELD_BYTES, Sink};
 use crate::joiner::{Item, JoinSpec, Joiner};
 
 /// How long a stream that holds nothing is remembered.
 pub const IDLE: Duration = Duration::from_secs(60);
 /// The least time between two looks at all streams, which bounds that work however many there are.
 const SWEEP_INTERVAL: Duration = Duration::from_millis(100);
+/// About what it takes to remember a stream, besides its tag, scope and groups.
+const STREAM_SIZE: usize = 1024;
 
 /// A way to join the records of one stream.
 pub trait Method: Send {
@@ -51,6 +53,9 @@ pub struct Streams<M: Method> {
     streams: HashMap<StreamKey, Stream<M::State>>,
     /// No stream is due earlier.
     deadline: Option<Instant>,
+    /// The sum of the streams' sizes, and the most that it may be.
+    held: usize,
+    pub(super) max_held: usize,
 }
 
 #[derive(PartialEq, Eq, Hash)]
@@ -62,6 +67,10 @@ struct StreamKey {
 }
 
 impl StreamKey {
+    fn size(&self) -> usize {
+        STREAM_SIZE + self.tag.len() + self.scope.len()
+    }
+
     fn of(batch: &Batch) -> StreamKey {
         let mut scope = Vec::new();
         for fields in batch.group.iter().flat_map(|group| [group.metadata, group.attributes]) {
@@ -76,6 +85,8 @@ struct Stream<S> {
     /// An empty batch like those of the stream.
     template: Batch,
     last_used: Instant,
+    /// What it counts for in [`Streams::held`].
+    size: usize,
 }
 
 impl<S: Holder> Stream<S> {
@@ -85,27 +96,32 @@ impl<S: Holder> Stream<S> {
 
     fn release(&mut self, close: impl FnOnce(&mut S, &mut Sink<'_>)) -> Option<(Batch, Ack)> {
         let (mut batch, mut ack) = (self.template.sibling(), Ack::none());
-        close(&mut self.state, &mut Sink { batch: &mut batch, ack: &mut ack });
+        let sink = &mut Sink { batch: &mut batch, ack: &mut ack };
+        close(&mut self.state, sink);
+        // This frees the memory of the closed groups; the open ones are parked already.
+        self.state.park(sink, &Ack::none(), self.last_used);
         (!batch.records.is_empty()).then_some((batch, ack))
     }
 }
 
 impl<M: Method> Streams<M> {
     pub fn new(method: M, wait: Option<Duration>) -> Streams<M> {
-        Streams { method, wait, streams: HashMap::new(), deadline: None }
+        Streams { method, wait, streams: HashMap::new(), deadline: None, held: 0, max_held: MAX_HELD_BYTES }
     }
 
     fn sweep(&mut self, now: Instant) -> Vec<(Batch, Ack)> {
         let (wait, mut released) = (self.wait.unwrap_or_default(), Vec::new());
-        self.streams.retain(|_, stream| {
+        self.streams.retain(|key, stream| {
             if stream.deadline(wait) > now {
                 return true;
             }
             if let Some(time) = now.checked_sub(wait) {
                 released.extend(stream.release(|state, sink| state.close_quiet(sink, time)));
             }
+            stream.size = key.size() + stream.state.size();
             stream.deadline(wait) > now
         });
+        self.held = self.streams.values().map(|stream| stream.size).sum();
         self.streams.shrink_to(self.streams.len() * 2);
         let earliest = self.streams.values().map(|stream| stream.deadline(wait)).min();
         self.deadline = earliest.map(|deadline| deadline.max(now + SWEEP_INTERVAL));
@@ -116,10 +132,13 @@ impl<M: Method> Streams<M> {
 impl<M: Method> Filter for Streams<M> {
     fn apply(&mut self, batch: &mut Batch, context: &mut FilterContext) {
         let now = Instant::now();
-        let stream = self.streams.entry(StreamKey::of(batch)).or_insert_with(|| Stream {
+        let key = StreamKey::of(batch);
+        let key_size = key.size();
+        let stream = self.streams.entry(key).or_insert_with(|| Stream {
             state: self.method.new_state(),
             template: batch.sibling(),
             last_used: now,
+            size: 0,
         });
         let room = Vec::with_capacity(batch.records.len());
         let records = std::mem::replace(&mut batch.records, room);
@@ -134,12 +153,20 @@ impl<M: Method> Filter for Streams<M> {
                 sink.batch.reject(record, reason);
             }
         }
-        if self.wait.is_none() {
+        self.held -= stream.size;
+        let has_room = self.held + key_size + stream.state.size() <= self.max_held;
+        if self.wait.is_none() || !has_room {
             stream.state.close_all(sink);
         }
         stream.state.park(sink, &context.ack, now);
         context.ack.merge(closed);
+        if !has_room {
+            self.streams.remove(&StreamKey::of(batch));
+            return;
+        }
 
+        stream.size = key_size + stream.state.size();
+        self.held += stream.size;
         (stream.last_used, stream.template.file) = (now, batch.file);
         let deadline = stream.deadline(self.wait.unwrap_or_default());
         self.deadline = Some(self.deadline.map_or(deadline, |other| other.min(deadline)));
@@ -154,7 +181,7 @@ impl<M: Method> Filter for Streams<M> {
             Release::Due(now) if self.deadline.is_some_and(|deadline| deadline <= now) => self.sweep(now),
             Release::Due(_) => Vec::new(),
             Release::All => {
-                self.deadline = None;
+                (self.deadline, self.held) = (None, 0);
                 let mut streams: Vec<_> = self.streams.drain().map(|(_, stream)| stream).collect();
                 streams.sort_by_key(|stream| stream.last_used);
                 streams.iter_mut().filter_map(|stream| stream.release(Holder::close_all)).collect()

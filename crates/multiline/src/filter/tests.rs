@@ -123,3 +123,16 @@ fn what_a_mode_needs_is_named() {
         assert!(errors.contains(message), "{errors}");
     }
 }
+
+#[test]
+fn once_all_tags_together_reach_the_limit_further_groups_go_out() {
+    let mut filter = Streams::new(PartialMessages { key_content: "log".into() }, Some(Duration::from_secs(1)));
+    // A parked group has its first piece twice: as its text, and among its fields.
+    filter.max_held = 550_000;
+    let piece = format!(r#"{{"log":"{}","partial_message":true,"partial_id":"a"}}"#, "x".repeat(100_000));
+    for _ in 0..2 {
+        let tagged = (0..10).map(|tag| Batch { tag: tag.to_string().into(), ..batch(&[&piece]) });
+        let passed: usize = tagged.map(|batch| pass(&mut filter, batch, Ack::none()).0.records.len()).sum();
+        assert_eq!((passed, released(&mut filter, Release::Due(Instant::now() + IDLE / 2)).len()), (7, 3));
+    }
+}
