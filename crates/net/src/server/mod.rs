@@ -10,7 +10,7 @@ mod options;
 use std::net::SocketAddr;
 use std::path::PathBuf;
 use std::rc::Rc;
-use std::sync::Arc;
+use std::sync::{Arc, LazyLock};
 use std::time::Duration;
 use std::{fmt, thread};
 
@@ -79,9 +79,23 @@ impl ListenSpec {
         let tls = self.tls.as_ref().map(ServerTls::load).transpose()?;
         let (socket, file) = bind::bind(self, Type::STREAM)?;
         log.info(format_args!("listening on {}", self.address));
-        // Senders must leave descriptors for the disk buffer and the outputs.
-        let max_connections = self.max_connections.min(raise_descriptor_limit() / 2).max(1);
-        Ok(Listener { socket, file, tls, spec: ListenSpec { max_connections, ..self.clone() }, log: log.clone() })
+        Ok(Listener { socket, file, tls, spec: self.clone(), share: DescriptorShare::new(), log: log.clone() })
+    }
+}
+
+/// A listener's part of the quarter of all descriptors that senders may take. Tailed files may take half, which
+/// leaves a quarter for the disk buffer and the outputs.
+struct DescriptorShare(Arc<()>);
+
+impl DescriptorShare {
+    fn new() -> DescriptorShare {
+        static LISTENERS: LazyLock<Arc<()>> = LazyLock::new(Arc::default);
+        DescriptorShare(LISTENERS.clone())
+    }
+
+    /// Final once all inputs have started, which is before any serves.
+    fn of(&self, limit: usize) -> usize {
+        limit / 4 / (Arc::strong_count(&self.0) - 1)
     }
 }
 
@@ -202,6 +216,7 @@ pub struct Listener {
     file: Option<SocketFile>,
     tls: Option<TlsAcceptor>,
     spec: ListenSpec,
+    share: DescriptorShare,
     log: Log,
 }
 
@@ -234,8 +249,9 @@ impl Listener {
     }
 
     async fn accept(self, emitter: Emitter, stopping: watch::Receiver<bool>, handle: Rc<impl Handler>) -> Result<()> {
-        let Listener { socket, file: _file, tls, spec, log } = self;
+        let Listener { socket, file: _file, tls, spec, share, log } = self;
         let ListenSpec { max_connections, handshake_timeout, idle_timeout, .. } = spec;
+        let max_connections = max_connections.min(share.of(raise_descriptor_limit())).max(1);
         let server = Server(Rc::new(Shared {
             emitter,
             budget: Budget::for_input(),
@@ -267,5 +283,17 @@ impl Listener {
             server.admit(stream, from.as_socket().map(canonical), &handle).await;
         }
         Ok(())
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn listeners_together_take_at_most_a_quarter_of_the_descriptors() {
+        let shares = [(); 3].map(|()| DescriptorShare::new());
+        let total: usize = shares.iter().map(|share| share.of(1200)).sum();
+        assert!((1..=300).contains(&total), "{total}");
     }
 }
