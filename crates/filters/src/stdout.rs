@@ -1,7 +1,8 @@
-use std::io::{ErrorKind, Write};
+use std::io::ErrorKind;
 
 use skidway_formats::display;
 use skidway_options::Reported;
+use skidway_outputs::write::all_or_nothing;
 use skidway_plugin::{Build, Filter, FilterContext, FilterPlugin, Level, Log, Stop};
 use skidway_record::Batch;
 
@@ -26,8 +27,7 @@ impl Filter for Stdout {
     fn apply(&mut self, batch: &mut Batch, _: &mut FilterContext) {
         self.lines.clear();
         display::batch(&mut self.lines, batch);
-        let mut stdout = std::io::stdout().lock();
-        match stdout.write_all(&self.lines).and_then(|()| stdout.flush()) {
+        match all_or_nothing(std::io::stdout().lock(), &self.lines) {
             Ok(()) => {}
             // The reader has seen enough, as with `| head`.
             Err(error) if error.kind() == ErrorKind::BrokenPipe => self.stop.request(0),

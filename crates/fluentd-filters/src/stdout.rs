@@ -1,7 +1,8 @@
-use std::io::{ErrorKind, Write};
+use std::io::ErrorKind;
 
 use skidway_fluentd_base::{FORMAT, Formatter, INJECT, Inject, formatter};
 use skidway_options::Reported;
+use skidway_outputs::write::all_or_nothing;
 use skidway_plugin::{Build, Filter, FilterContext, FilterPlugin, Level, Log, Stop};
 use skidway_record::Batch;
 
@@ -38,8 +39,7 @@ impl Filter for Stdout {
         for (_, why) in self.formatter.format_all(&mut self.lines, &mut records.iter().map(|it| (&**tag, store, it))) {
             self.log.sparingly(Level::Warn, format_args!("a record goes on without being printed: {why}"));
         }
-        let mut stdout = std::io::stdout().lock();
-        match stdout.write_all(&self.lines).and_then(|()| stdout.flush()) {
+        match all_or_nothing(std::io::stdout().lock(), &self.lines) {
             Ok(()) => {}
             // The reader has seen enough, as with `| head`.
             Err(error) if error.kind() == ErrorKind::BrokenPipe => self.stop.request(0),

@@ -109,3 +109,14 @@ fn a_closed_standard_output_ends_the_run_quietly() {
         assert!(run.status.success() && run.stderr.is_empty(), "{writer}: {run:?}");
     }
 }
+
+#[test]
+fn the_stdout_filter_waits_for_a_non_blocking_pipe() {
+    let folder = Folder::with(&[("a.log", &format!("{}\n", "x".repeat(200)).repeat(10_000))]);
+    let (reader, writer) = std::io::pipe().unwrap();
+    rustix::io::ioctl_fionbio(&writer, true).unwrap();
+    let arguments = "-i tail -p path=a.log -p read_from_head=on -p exit_on_eof=on -F stdout -m * -o null -m *";
+    let mut child = folder.command(arguments).stdout(writer).spawn().unwrap();
+    assert_eq!(std::io::read_to_string(reader).unwrap().lines().count(), 10_000);
+    assert!(child.wait().unwrap().success());
+}
