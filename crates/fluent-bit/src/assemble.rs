@@ -8,7 +8,7 @@ use skidway_select::Condition;
 use crate::common::{InputOptions, InstanceOptions, MatchOptions, OutputOptions, ProcessorOptions, StorageType};
 use crate::routes::{self, OutputNames, as_map};
 use crate::syntax::snake_case;
-use crate::{Kind, Registry, common_tables, matching, plugins};
+use crate::{Kind, Registry, address, common_tables, matching, plugins};
 
 /// Every step goes on after an error and fails at its end, so that one run reports all that is wrong.
 pub(crate) struct Assembler<'a> {
@@ -182,8 +182,18 @@ impl Assembler<'_> {
             return Err(self.diagnostics.error(&again.place, message));
         }
         // A network plugin may be named by an address, which may hold a password.
-        let name = name.split_once("://").map_or(name, |(scheme, _)| scheme);
-        plugins::find(plugins, name).ok_or_else(|| self.diagnostics.error(place, self.registry.why_absent(kind, name)))
+        let (name, address) = name.split_once("://").unwrap_or((name, ""));
+        let plugin = plugins::find(plugins, name)
+            .ok_or_else(|| self.diagnostics.error(place, self.registry.why_absent(kind, name)))?;
+        if !address.is_empty() {
+            for (key, value) in address::options(kind, address).map_err(|why| self.diagnostics.error(place, why))? {
+                if section.get(key).is_none() {
+                    let value = Node::text(place.clone(), value);
+                    section.entries.push(Entry { key: key.into(), value, place: place.clone() });
+                }
+            }
+        }
+        Ok(plugin)
     }
 
     fn build<T: ?Sized>(&mut self, named: &Named<T>) -> Result<Box<T>, Reported> {
@@ -208,6 +218,6 @@ fn unset_empty_values(section: &mut Section) {
 
 pub(crate) fn output_names(section: &Section, position: usize) -> OutputNames {
     let text = |key| section.get(key)?.value.as_text();
-    let plugin = text("name").unwrap_or_default().to_ascii_lowercase();
+    let plugin = text("name").and_then(|name| name.split("://").next()).unwrap_or_default().to_ascii_lowercase();
     text("alias").map(str::to_owned).into_iter().chain([format!("{plugin}.{position}"), plugin]).collect()
 }

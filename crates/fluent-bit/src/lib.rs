@@ -4,6 +4,7 @@
 //! service section (`service`), parsers (`definitions`), libraries (`external`), and then each plugin of the
 //! [`Registry`] that the config names, with its processors and routes (`assemble`).
 
+mod address;
 mod assemble;
 mod chunks;
 mod common;

@@ -72,3 +72,14 @@ fn secrets_are_not_shown() {
         assert!(run.status == Some(1) && !run.stderr.contains("hunter2"), "{run:?}");
     }
 }
+
+#[test]
+fn a_bad_address_is_an_error_that_shows_no_password() {
+    let check = |address| Folder::with(&[]).run(&format!("--dry-run -i dummy -o http://{address} -m *"));
+    for (address, fault) in [("ana:hunter2@host:1x/a", "port"), ("ana:hunter2@:1", "host"), ("a:hunter2@b", "no user")]
+    {
+        let run = check(address);
+        assert!(run.status != Some(0) && run.stderr.contains(fault) && !run.stderr.contains("hunter2"), "{run:?}");
+    }
+    assert_eq!(check("127.0.0.1:1/a").status, Some(0));
+}
