@@ -5,6 +5,7 @@ use std::path::{Path, PathBuf};
 use skidway_net::{Address, ClientTls, Connector, NetSpec, Stream};
 use skidway_plugin::{Context, Error, Log, Result, anyhow, bail, ensure};
 use tokio::io::{AsyncReadExt, AsyncWriteExt};
+use tokio::task::JoinHandle;
 use tokio_postgres::config::SslMode;
 use tokio_postgres::{Client, Config, NoTls};
 
@@ -43,6 +44,16 @@ pub(crate) struct Session {
     pub client: Client,
     host: String,
     uses_tls: bool,
+    connection: JoinHandle<Result<(), tokio_postgres::Error>>,
+}
+
+impl Session {
+    /// A statement hears only that the connection has closed; the cause, such as a timeout, is with the connection.
+    pub async fn explain_end(self, error: tokio_postgres::Error) -> Error {
+        let has_cause = error.is_closed() && self.connection.is_finished();
+        let cause = if has_cause { self.connection.await.ok().and_then(Result::err) } else { None };
+        explain(cause.unwrap_or(error))
+    }
 }
 
 impl Server {
@@ -109,8 +120,7 @@ impl Server {
         let stream = if uses_tls { self.tls.connect(host, stream).await? } else { stream };
         let session = self.config(host).connect_raw(stream, NoTls).await;
         let (client, connection) = session.map_err(explain).with_context(|| format!("can't log in at {host}"))?;
-        tokio::spawn(connection);
-        Ok(Session { client, host: host.into(), uses_tls })
+        Ok(Session { client, host: host.into(), uses_tls, connection: tokio::spawn(connection) })
     }
 
     /// The password file is read each time, so a new password needs no restart.

@@ -114,6 +114,9 @@ impl PgsqlOptions {
         if keywords.get("channel_binding") == Some("require") {
             return Err("`channel_binding=require` is not supported; use `sslmode=verify-full`".into());
         }
+        if keywords.get("require_auth").is_some() {
+            return Err("`require_auth` (PGREQUIREAUTH) is not supported; use `sslmode=verify-full`".into());
+        }
         Ok(keywords)
     }
 }
@@ -132,6 +135,12 @@ fn libpq_tls(keywords: &Keywords) -> Result<(Encryption, ClientTls), String> {
     let trusts_system = keywords.get("sslrootcert") == Some("system");
     let mode = keywords.get("sslmode").unwrap_or(if trusts_system { "verify-full" } else { "prefer" });
     let mode = SslMode::parse(mode).map_err(|why| format!("bad `sslmode`: {why}"))?;
+    if trusts_system && mode != SslMode::VerifyFull {
+        return Err("`sslrootcert=system` needs `sslmode=verify-full`".into());
+    }
+    if mode != SslMode::Disable {
+        refuse_unmet_demands(keywords)?;
+    }
     let root = file("sslrootcert", ".postgresql/root.crt").filter(|_| !trusts_system);
     if root.is_none() && mode == SslMode::VerifyCa {
         return Err("`sslmode=verify-ca` needs a file in `sslrootcert`".into());
@@ -156,6 +165,19 @@ fn libpq_tls(keywords: &Keywords) -> Result<(Encryption, ClientTls), String> {
     Ok((encryption, tls))
 }
 
+/// To go on without these would be less safe than the user has asked for.
+fn refuse_unmet_demands(keywords: &Keywords) -> Result<(), String> {
+    if keywords.get("sslcrl").or(keywords.get("sslcrldir")).is_some() {
+        return Err("revocation lists (`sslcrl`, `sslcrldir`, PGSSLCRL, PGSSLCRLDIR) are not supported".into());
+    }
+    match keywords.get("ssl_min_protocol_version").map(str::to_ascii_lowercase).as_deref() {
+        None | Some("tlsv1" | "tlsv1.1" | "tlsv1.2") => Ok(()),
+        Some(_) => Err("`ssl_min_protocol_version` (PGSSLMINPROTOCOLVERSION) can be at most TLSv1.2; for TLSv1.3, \
+                        use `tls on` and `tls.min_version`"
+            .into()),
+    }
+}
+
 fn in_home(path: &str) -> Option<PathBuf> {
     std::env::home_dir().map(|home| home.join(path))
 }
@@ -171,6 +193,10 @@ mod tests {
             ("connection_options sslmode=sure password=sesame", "bad `sslmode`"),
             ("connection_options gssencmode=require password=sesame", "only these keywords"),
             ("connection_options channel_binding=require", "is not supported"),
+            ("connection_options require_auth=scram-sha-256", "PGREQUIREAUTH"),
+            ("connection_options sslcrl=root.crl", "PGSSLCRL"),
+            ("connection_options ssl_min_protocol_version=TLSv1.3", "tls.min_version"),
+            ("connection_options sslrootcert=system sslmode=require", "needs `sslmode=verify-full`"),
         ];
         for (line, expected) in faults {
             let message = skidway_plugin::testing::build(&PLUGIN, line).err().unwrap();

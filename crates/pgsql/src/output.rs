@@ -12,6 +12,9 @@ use crate::connect::{Server, Session, explain};
 /// The classes of SQLSTATE that a row's content can cause: bad data, a constraint, a view's `CHECK OPTION`, a limit,
 /// and a trigger's `RAISE`.
 const ROW_FAULTS: [&str; 5] = ["22", "23", "44", "54", "P0"];
+/// The server's routines that stop all writes until a vacuum. Their SQLSTATE is that of a row that is too large, and
+/// their messages are translated.
+const WRAPAROUND_GUARDS: [&str; 2] = ["GetNewTransactionId", "GetNewMultiXactId"];
 
 #[derive(Clone)]
 pub(crate) struct Spec {
@@ -105,9 +108,11 @@ impl Spec {
             }
             let result = match result {
                 Ok(()) => Ok(()),
-                Err(error) if is_row_fault(&error) => Err(SendError::Refused(explain(error))),
+                Err(error) if error.as_db_error().is_some_and(|it| is_row_fault(it.code(), it.routine())) => {
+                    Err(SendError::Refused(explain(error)))
+                }
                 Err(error) if was_kept && has_ended(&error) => continue,
-                Err(error) => return Err(SendError::Retry(explain(error))),
+                Err(error) => return Err(SendError::Retry(session.explain_end(error).await)),
             };
             *idle = reuse.count(net).then_some((session, reuse));
             return result;
@@ -137,9 +142,10 @@ impl Spec {
 }
 
 /// A sequence that has run out counts as bad data, but fails every row until someone widens it.
-fn is_row_fault(error: &Error) -> bool {
-    let state = error.code().filter(|state| **state != SqlState::SEQUENCE_GENERATOR_LIMIT_EXCEEDED);
-    state.is_some_and(|state| ROW_FAULTS.iter().any(|class| state.code().starts_with(class)))
+fn is_row_fault(state: &SqlState, routine: Option<&str>) -> bool {
+    *state != SqlState::SEQUENCE_GENERATOR_LIMIT_EXCEEDED
+        && !routine.is_some_and(|routine| WRAPAROUND_GUARDS.contains(&routine))
+        && ROW_FAULTS.iter().any(|class| state.code().starts_with(class))
 }
 
 /// `57P` is a server that shuts down, or ends the session.
@@ -149,4 +155,15 @@ fn has_ended(error: &Error) -> bool {
 
 fn quoted(name: &str) -> String {
     format!("\"{}\"", name.replace('"', "\"\""))
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn the_wraparound_stop_is_no_fault_of_a_row() {
+        assert!(!is_row_fault(&SqlState::PROGRAM_LIMIT_EXCEEDED, Some("GetNewTransactionId")));
+        assert!(is_row_fault(&SqlState::PROGRAM_LIMIT_EXCEEDED, Some("index_form_tuple")));
+    }
 }
