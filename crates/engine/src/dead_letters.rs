@@ -45,6 +45,10 @@ impl DeadLetters {
         Arc::new(DeadLetters { log, state: Mutex::default(), changed: Condvar::new() })
     }
 
+    pub fn tally(&self) -> Tally {
+        self.state.lock().tally
+    }
+
     /// Takes the rejected records out of the batch. A share of the token stays with them until they are synced.
     pub fn set_aside(&self, stage: &Log, trail: Trail, batch: &mut Batch, ack: &Ack) {
         let Some(first) = batch.rejected.first() else { return };

@@ -42,8 +42,17 @@ pub(crate) struct RunningOutput {
 /// An output whose plugin has started.
 struct StartedOutput {
     keeper: Keeper,
-    instances: Vec<Box<dyn Output>>,
+    instances: Instances,
     retry: RetryLimit,
+}
+
+/// Started instances that no worker has taken over. If the launch fails, they are closed.
+struct Instances(Vec<Box<dyn Output>>);
+
+impl Drop for Instances {
+    fn drop(&mut self) {
+        self.0.iter_mut().for_each(|instance| instance.close());
+    }
 }
 
 /// No record flows before every plugin has started.
@@ -73,7 +82,8 @@ pub(crate) fn launch(pipeline: Pipeline, replay: Option<Replay>, events: &Sender
     spawn_watched("dead letters", events, move || Event::DeadLettersClosed(writer.run(&folder)))?;
     let outlets = started.iter().map(|output| output.keeper.outlet()).collect();
     let hub = Arc::new(Hub::new(router, outlets, dead_letters.clone(), service.flush));
-    let of_earlier_runs = resuming_input(replay, &mut service, &hub, inputs.iter().any(|node| node.input.ends_run()))?;
+    let is_batch_run = inputs.iter().any(|node| node.input.ends_run());
+    let of_earlier_runs = resuming_input(replay, &mut service, &hub, &dead_letters, is_batch_run)?;
     let running = started.into_iter().enumerate().map(|(index, output)| output.run(index, &service, &hub, events));
     let outputs = running.collect::<Result<Vec<_>>>()?;
     let timer = hub.clone();
@@ -109,11 +119,12 @@ fn resuming_input(
     replay: Option<Replay>,
     service: &mut Service,
     hub: &Arc<Hub>,
+    dead_letters: &Arc<DeadLetters>,
     is_batch_run: bool,
 ) -> Result<Option<Box<dyn Input>>> {
     let (hub, log) = (hub.clone(), service.log.clone());
     Ok(match replay {
-        Some(replay) => Some(Box::new(Replayer::open(replay, &service.state, hub, log)?)),
+        Some(replay) => Some(Box::new(Replayer::open(replay, &service.state, hub, dead_letters.clone(), log)?)),
         None => Importer::find(take(&mut service.leftovers), hub, log, is_batch_run).map(|found| Box::new(found) as _),
     })
 }
@@ -126,10 +137,13 @@ fn start_output(
     events: &Sender<Event>,
 ) -> Result<StartedOutput> {
     router.add_output(node.name.clone(), node.log.clone(), node.processors, node.secondary);
-    let mut instances: Vec<_> = (1..node.workers).map_while(|_| node.output.worker()).collect();
-    instances.insert(0, node.output);
-    instances.iter_mut().try_for_each(|instance| instance.start()).context(node.log.name().to_owned())?;
-    let wanted = instances[0].batching();
+    let workers: Vec<_> = (1..node.workers).map_while(|_| node.output.worker()).collect();
+    let mut instances = Instances(Vec::new());
+    for mut instance in [node.output].into_iter().chain(workers) {
+        instance.start().context(node.log.name().to_owned())?;
+        instances.0.push(instance);
+    }
+    let wanted = instances.0[0].batching();
     let batching = Batching {
         max_size: wanted.max_size.clamp(1, MAX_CHUNK_SIZE),
         max_records: wanted.max_records.max(1),
@@ -142,9 +156,9 @@ fn start_output(
 
 impl StartedOutput {
     fn run(self, index: usize, service: &Service, hub: &Arc<Hub>, events: &Sender<Event>) -> Result<RunningOutput> {
-        let StartedOutput { keeper, instances, retry } = self;
-        let (outlet, workers) = (keeper.outlet(), instances.len());
-        for output in instances {
+        let StartedOutput { keeper, mut instances, retry } = self;
+        let (outlet, workers) = (keeper.outlet(), instances.0.len());
+        for output in take(&mut instances.0) {
             let (outlet, hub, stop) = (outlet.clone(), hub.clone(), service.stop.clone());
             let refuse = Box::new(move |batch, ack| hub.refuse(index, batch, ack));
             spawn_watched("output", events, move || {

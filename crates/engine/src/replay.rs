@@ -9,6 +9,7 @@ use parking_lot::Mutex;
 use skidway_buffer::{DeadLetterStore, Filed, Position};
 use skidway_plugin::{Ack, Context, Input, InputContext, Log, Outcome, Result, StateFolder};
 
+use crate::dead_letters::DeadLetters;
 use crate::hub::Hub;
 use crate::routing::Entrance;
 use crate::units::{bytes, records};
@@ -27,6 +28,7 @@ pub(crate) struct Replayer {
     /// As it was at the start, so that what fails again isn't taken again.
     store: DeadLetterStore,
     hub: Arc<Hub>,
+    anew: Arc<DeadLetters>,
     log: Log,
     /// Letters whose records are delivered or stored anew, and which are not erased yet.
     settled: Arc<Mutex<Vec<Range<Position>>>>,
@@ -36,11 +38,17 @@ pub(crate) struct Replayer {
 }
 
 impl Replayer {
-    pub fn open(replay: Replay, state: &StateFolder, hub: Arc<Hub>, log: Log) -> Result<Replayer> {
+    pub fn open(
+        replay: Replay,
+        state: &StateFolder,
+        hub: Arc<Hub>,
+        anew: Arc<DeadLetters>,
+        log: Log,
+    ) -> Result<Replayer> {
         let folder = state.existing().context("there is no state folder")?;
         let store = DeadLetterStore::open(&folder, DeadLetterStore::DEFAULT_CAPACITY);
         let store = store.context("can't open the dead letters")?;
-        Ok(Replayer { replay, store, hub, log, settled: Arc::default(), taken: 0, left: BTreeMap::new() })
+        Ok(Replayer { replay, store, hub, anew, log, settled: Arc::default(), taken: 0, left: BTreeMap::new() })
     }
 
     fn send(&mut self, Filed { place, letters }: Filed) {
@@ -86,7 +94,11 @@ impl Input for Replayer {
     }
 
     fn close(&mut self) -> Result<()> {
-        self.log.info(format_args!("replayed {}", records(self.taken)));
+        let (taken, tally) = (records(self.taken), self.anew.tally());
+        match tally.stored + tally.lost {
+            0 => self.log.info(format_args!("replayed {taken}")),
+            failed => self.log.error(format_args!("tried {taken} again, and set aside {} anew", records(failed))),
+        }
         for (reason, &count) in &self.left {
             self.log.error(format_args!("left {}, as {reason}; --to can name an output for them", records(count)));
         }

@@ -27,6 +27,7 @@ fn filters_choose_the_letters_and_a_purge_needs_one() {
     let count = |filters: &str| folder.run(&format!("dead-letters list -c main.yaml {filters}")).stdout.lines().count();
     let filters = ["", "--tag *b.log", "--stage filter:*", "--stage output:*", "--older-than 1h", "--newer-than 1h"];
     assert_eq!(filters.map(count), [2, 1, 2, 0, 0, 2]);
+    assert_eq!(["--stage lua.0", "--stage lua.1"].map(count), [2, 0]);
 
     assert!(folder.run("dead-letters purge -c main.yaml").stderr.contains("needs a filter"));
     assert!(folder.run("dead-letters purge -c main.yaml 16 5").stderr.contains("no dead letter with the ID 5"));
@@ -52,6 +53,13 @@ fn a_replay_sends_the_chosen_letters_and_reads_no_input() {
     let run = folder.run("dead-letters replay -c main.yaml --tag *b.log");
     assert_eq!((run.status, run.stdout.as_str()), (Some(0), "{\"bad\":\"plain\"}\n"));
     assert_eq!(folder.run("dead-letters list -c main.yaml").stdout.lines().count(), 1);
+}
+
+#[test]
+fn a_replay_tells_of_records_that_fail_again() {
+    let run = with_letters().run("dead-letters replay -c main.yaml --tag *b.log");
+    assert!(run.stderr.contains("tried 1 record again, and set aside 1 record anew"), "{run:?}");
+    assert!(!run.stderr.contains("replayed"), "{run:?}");
 }
 
 #[test]

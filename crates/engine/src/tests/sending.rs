@@ -1,8 +1,9 @@
 //! What the engine makes of an output's answers and wishes.
 
+use std::sync::mpsc::{Sender, channel};
 use std::time::Duration;
 
-use skidway_plugin::{Ack, Batching, Error, RecordFailure, SendError};
+use skidway_plugin::{Ack, Batching, Chunk, Error, Output, RecordFailure, Result, SendError};
 
 use super::rig::*;
 use crate::{OutputNode, RetryLimit};
@@ -92,4 +93,28 @@ fn several_workers_send_each_record_once() {
     let mut stored = sink.stored();
     stored.sort_unstable();
     assert_eq!(stored, all(0..10_000));
+}
+
+#[test]
+fn when_an_output_fails_to_start_those_that_started_are_closed() {
+    struct Named(&'static str, Sender<&'static str>);
+
+    impl Output for Named {
+        fn start(&mut self) -> Result<()> {
+            if self.0 == "broken" { Err(Error::msg("no")) } else { Ok(()) }
+        }
+
+        fn send(&mut self, _: &Chunk<'_>) -> Result<(), SendError> {
+            Ok(())
+        }
+
+        fn close(&mut self) {
+            self.1.send(self.0).unwrap();
+        }
+    }
+
+    let (site, (sender, closed)) = (Site::new(), channel());
+    let node = |name| OutputNode { output: Box::new(Named(name, sender.clone())), ..Sink::healthy().node(name) };
+    assert_ne!(Run::to_the_end(site.pipeline(vec![to(0)], ["first", "broken", "last"].map(node).into()), []), 0);
+    assert_eq!(Vec::from_iter(closed.try_iter()), ["first"]);
 }

@@ -32,7 +32,7 @@ Options:
       --to OUTPUT        For replay: send the records straight to this output
 
 Filters, for dead-letters:
-      --stage PATTERN    Set aside by this stage, such as `output:*`
+      --stage PATTERN    Set aside by this stage, such as `output:*`, `lua.0` or an alias
       --tag PATTERN      With this tag
       --older-than AGE   Set aside longer ago than this, such as 30m or 7d
       --newer-than AGE   Set aside since then
@@ -81,8 +81,10 @@ pub struct Selection {
 impl Selection {
     pub fn takes(&self, Filed { place, letters }: &Filed) -> bool {
         let fits = |patterns: &[Pattern], text| patterns.is_empty() || patterns.iter().any(|each| each.matches(text));
+        // A stage is named `kind:plugin:instance`.
+        let instance = letters.stage.splitn(3, ':').last().unwrap_or_default();
         (self.ids.is_empty() || self.ids.contains(&place.start))
-            && fits(&self.stages, letters.stage.as_str())
+            && (fits(&self.stages, letters.stage.as_str()) || fits(&self.stages, instance))
             && fits(&self.tags, &letters.batch.tag)
             && self.until.is_none_or(|until| letters.when.seconds() <= until)
             && self.since.is_none_or(|since| letters.when.seconds() >= since)
