@@ -60,7 +60,9 @@ impl Handler for Arc<Spec> {
         }
         let content_type =
             head.headers.get(CONTENT_TYPE).ok_or_else(|| Refusal::bad("header 'Content-Type' is not set"))?;
-        let kind = Kind::of(content_type.as_bytes()).ok_or_else(|| Refusal::bad("invalid 'Content-Type'"))?;
+        let kind = Kind::of(content_type.as_bytes()).ok_or_else(|| {
+            Refusal::bad("invalid 'Content-Type'; use application/json or application/x-www-form-urlencoded")
+        })?;
         let (spec, (ack, receipt)) = (self.clone(), receipt());
         let job = move |context: &InputContext| {
             let (store, maps) = kind.decode(body.take()?).map_err(Refusal::bad)?;

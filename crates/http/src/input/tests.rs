@@ -92,3 +92,13 @@ fn a_partly_bad_body_delivers_nothing() {
     assert_eq!(status(&input.post("[]")), "201");
     assert!(input.emitted.try_recv().is_err());
 }
+
+#[test]
+fn an_unknown_content_type_is_refused_with_the_known_ones() {
+    let input = run("");
+    let (mut stream, mut answer) = (TcpStream::connect(("127.0.0.1", input.port)).unwrap(), String::new());
+    let request = "POST /a HTTP/1.1\r\nContent-Type: text/csv\r\nConnection: close\r\nContent-Length: 1\r\n\r\nx";
+    stream.write_all(request.as_bytes()).unwrap();
+    stream.read_to_string(&mut answer).unwrap();
+    assert!(answer.starts_with("HTTP/1.1 400") && answer.contains("use application/json or"), "{answer}");
+}
