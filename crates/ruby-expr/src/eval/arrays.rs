@@ -70,14 +70,14 @@ impl Machine<'_> {
         let length = self.memory.heap.open(self.store, array)?;
         let at_most = |count: i64| (count as usize).min(length);
         Ok(match (method, arguments) {
-            (Length | Size, _) => Val::count(length),
+            (Length | Size | Count, _) => Val::count(length),
             (Empty, _) => Val::Bool(length == 0),
             (Index | Slice, _) => section(arguments, length)?.map_or(Val::Nil, |range| self.items(array, range)),
-            (First, &[Val::Int(count @ 0..)]) => self.items(array, 0..at_most(count)),
+            (First | Take, &[Val::Int(count @ 0..)]) => self.items(array, 0..at_most(count)),
             (Last, &[Val::Int(count @ 0..)]) => self.items(array, length - at_most(count)..length),
             (Drop, &[Val::Int(count @ 0..)]) => self.items(array, at_most(count)..length),
             (Dup, _) => self.items(array, 0..length),
-            (Include, &[wanted]) => Val::Bool(self.includes(array, wanted)?),
+            (Include, &[wanted]) => Val::Bool(self.place_of(array, wanted)?.is_some()),
             (Join, [] | [Val::Nil]) => Val::Str(self.build(|this, out| this.join(out, array, Text::EMPTY, 0))?),
             (Join, &[Val::Str(between)]) => Val::Str(self.build(|this, out| this.join(out, array, between, 0))?),
             (Compact, _) => Val::Array(self.compacted(array)?),
@@ -91,6 +91,16 @@ impl Machine<'_> {
                 self.memory.heap.entries_mut(copy).reverse();
                 Val::Array(copy)
             }
+            (Any, _) => Val::Bool(self.memory.heap.entries(array).iter().any(|entry| entry.value.is_truthy())),
+            (Sum, _) => (0..length).try_fold(Val::Int(0), |sum, index| match self.value_at(array, index) {
+                number @ Val::Int(_) => self.call(sum, Add, &[number]),
+                _ => unsure("the sum of anything but integers"),
+            })?,
+            (Flatten, _) => {
+                let flat = self.memory.heap.add_empty();
+                self.flatten(flat, array, 0).map(|()| Val::Array(flat))?
+            }
+            (IndexOf, &[wanted]) => self.place_of(array, wanted)?.map_or(Val::Nil, Val::count),
             (Uniq, _) => self.uniq(array)?,
             (Sort, _) => self.sort(array)?,
             (Max, _) => self.extreme(array, Ordering::Greater)?,
@@ -122,13 +132,13 @@ impl Machine<'_> {
         Val::Array(part)
     }
 
-    fn includes(&mut self, array: Id, wanted: Val) -> Outcome<bool> {
+    fn place_of(&mut self, array: Id, wanted: Val) -> Outcome<Option<usize>> {
         for index in 0..self.memory.heap.entries(array).len() {
             if self.equal(self.value_at(array, index), wanted, 0)? {
-                return Ok(true);
+                return Ok(Some(index));
             }
         }
-        Ok(false)
+        Ok(None)
     }
 
     fn join(&mut self, out: &mut Vec<u8>, array: Id, between: Text, depth: usize) -> Outcome<()> {
@@ -141,6 +151,16 @@ impl Machine<'_> {
                 other => self.write_text(out, other)?,
             }
             check_room(self.store, out.len())?;
+        }
+        Ok(())
+    }
+
+    fn flatten(&mut self, flat: Id, array: Id, depth: usize) -> Outcome<()> {
+        for index in 0..self.memory.heap.open(self.store, array)? {
+            match self.value_at(array, index) {
+                Val::Array(inner) => self.flatten(flat, inner, deeper(depth)?)?,
+                other => self.memory.heap.push(flat, other),
+            }
         }
         Ok(())
     }

@@ -31,9 +31,9 @@ impl Machine<'_> {
                 None => return self.key_not_found(key),
             },
             (Key | HasKey | Include, &[key]) => Val::Bool(self.lookup(hash, key)?.is_some()),
-            (Length | Size, _) => Val::count(self.memory.heap.open(self.store, hash)?),
+            (Length | Size | Count, _) => Val::count(self.memory.heap.open(self.store, hash)?),
             (Empty, _) => Val::Bool(self.memory.heap.open(self.store, hash)? == 0),
-            (SetIndex, &[key, value]) => self.memory.heap.set(self.store, hash, key, value).map(|()| value)?,
+            (SetIndex | Store, &[key, value]) => self.memory.heap.set(self.store, hash, key, value).map(|()| value)?,
             (Delete, &[key]) => self.remove(hash, key)?,
             (Merge, &[Val::Hash(other)]) => Val::Hash(self.merged(hash, other)?),
             (MergeInPlace, &[Val::Hash(other)]) => Val::Hash(self.merge_into(hash, other)?),
@@ -50,6 +50,24 @@ impl Machine<'_> {
                     *entry = Entry { key: Val::Nil, value: if method == Keys { entry.key } else { entry.value } };
                 }
                 Val::Array(copy)
+            }
+            (Any, _) => Val::Bool(self.memory.heap.open(self.store, hash)? > 0),
+            (ValuesAt, keys) => {
+                let values = self.memory.heap.add_empty();
+                for &key in keys {
+                    let value = self.lookup(hash, key)?.unwrap_or(Val::Nil);
+                    self.memory.heap.push(values, value);
+                }
+                Val::Array(values)
+            }
+            (ToA, _) => {
+                let pairs = self.memory.heap.copy(self.store, hash)?;
+                for index in 0..self.memory.heap.entries(pairs).len() {
+                    let Entry { key, value } = self.memory.heap.entries(pairs)[index];
+                    let value = self.array_of([key, value]);
+                    self.memory.heap.entries_mut(pairs)[index] = Entry { key: Val::Nil, value };
+                }
+                Val::Array(pairs)
             }
             (Compact, _) => Val::Hash(self.compacted(hash)?),
             (Dup, _) => Val::Hash(self.memory.heap.copy(self.store, hash)?),

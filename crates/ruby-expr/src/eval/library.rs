@@ -28,6 +28,10 @@ impl Machine<'_> {
                 Some(value) => value,
                 None => return self.key_not_found(arguments[0]),
             },
+            Function::FileBasename => match string(0)?.trim_end_matches('/') {
+                path if path.is_empty() || path.contains('\0') => return unsure("the base name of this path"),
+                path => Val::Str(arguments[0].text()?.slice(path.rfind('/').map_or(0, |at| at + 1)..path.len())),
+            },
             Function::FileJoin => Val::Str(self.build(|this, out| this.join_paths(out, arguments))?),
             Function::Hostname => Val::Str(self.store.add_text(&*HOSTNAME)),
             Function::IpAddrNew if matches!(arguments, [Val::Str(_)]) => ip_address(string(0)?)?,

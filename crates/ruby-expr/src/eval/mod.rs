@@ -1,6 +1,7 @@
 //! Evaluates a tree on a record of a batch.
 
 mod arrays;
+mod blocks;
 mod compare;
 mod convert;
 mod hashes;
@@ -122,6 +123,10 @@ impl<'a> Machine<'a> {
                     self.lookup(hash, Val::Str(self.literal(key)))?.unwrap_or(Val::Nil)
                 }
                 (receiver, _) => self.with_arguments(arguments, |this, values| this.call(receiver, *method, values))?,
+            },
+            Node::Iterate { receiver, block, skips_nil } => match self.eval(receiver)? {
+                Val::Nil if *skips_nil => Val::Nil,
+                receiver => self.iterate(receiver, block)?,
             },
             Node::Function(function, arguments) => {
                 self.with_arguments(arguments, |this, values| this.call_function(*function, values))?

@@ -62,6 +62,19 @@ impl Machine<'_> {
             (Ljust | Rjust, &[width, filler]) => self.pad(text, method, width.integer()?, Some(filler.text()?))?,
             (Tr, &[Val::Str(from), Val::Str(to)]) => self.translate(text, from, to)?,
             (Delete, &[Val::Str(set)]) => self.translate(text, set, Text::EMPTY)?,
+            (IndexOf | Rindex | Partition | Rpartition, &[Val::Str(part)]) => self.locate(text, method, part)?,
+            (Chars | Lines, _) => {
+                let (pieces, mut start) = (self.memory.heap.add_empty(), 0);
+                for piece in utf8(self.store, text)?.split_inclusive(|character| method == Chars || character == '\n') {
+                    self.memory.heap.push(pieces, Val::Str(text.slice(start..start + piece.len())));
+                    start += piece.len();
+                }
+                Val::Array(pieces)
+            }
+            (Scrub, [] | [Val::Str(_)]) => utf8(self.store, text).map(|_| Val::Str(text))?,
+            (Encode | ForceEncoding, &[Val::Str(name)]) if self.store.text(name).eq_ignore_ascii_case(b"utf-8") => {
+                utf8(self.store, text).map(|_| Val::Str(text))?
+            }
             (Split, _) => self.split(text, arguments)?,
             (Sub | Gsub, &[pattern, Val::Str(replacement)]) => self.replace(text, pattern, replacement, method)?,
             (MatchOffset | Match | Matches | Scan, &[Val::Regex(regex)]) => self.call_pattern(text, method, regex)?,
@@ -81,6 +94,24 @@ impl Machine<'_> {
         {
             self.slip = Some(Slip { json: Some(json), key });
         }
+    }
+
+    fn locate(&mut self, text: Text, method: Method, part: Text) -> Outcome {
+        let (whole, wanted) = (utf8(self.store, text)?, utf8(self.store, part)?);
+        let found = if matches!(method, Method::IndexOf | Method::Partition) {
+            whole.find(wanted)
+        } else {
+            whole.rfind(wanted)
+        };
+        let pieces = match (method, found) {
+            (Method::IndexOf | Method::Rindex, _) => {
+                return Ok(found.map_or(Val::Nil, |at| Val::count(whole[..at].chars().count())));
+            }
+            (_, Some(at)) => [text.slice(0..at), part, text.skip(at + part.len())],
+            (Method::Partition, None) => [text, Text::EMPTY, Text::EMPTY],
+            (_, None) => [Text::EMPTY, Text::EMPTY, text],
+        };
+        Ok(self.array_of(pieces.map(Val::Str)))
     }
 
     fn recase(&self, out: &mut Vec<u8>, text: Text, method: Method) -> Outcome<()> {

@@ -66,6 +66,16 @@ impl Moment {
     }
 }
 
+/// Reads `+09:00`. Versions of Ruby differ on `-00:00`.
+fn offset_seconds(text: &[u8]) -> Option<i32> {
+    let &[sign @ (b'+' | b'-'), a @ b'0'..=b'1', b @ b'0'..=b'9', b':', c @ b'0'..=b'5', d @ b'0'..=b'9'] = text else {
+        return None;
+    };
+    let [a, b, c, d] = [a, b, c, d].map(|digit| i32::from(digit - b'0'));
+    let seconds = (a * 10 + b) * 3600 + (c * 10 + d) * 60;
+    if sign == b'+' { Some(seconds) } else { (seconds > 0).then_some(-seconds) }
+}
+
 fn to_seconds(nanos: i64) -> Outcome {
     if nanos.unsigned_abs() < 1 << 62 { Ok(Val::Float(nanos as f64 / 1e9)) } else { unsure("a span of centuries") }
 }
@@ -140,6 +150,13 @@ impl Machine<'_> {
                 self.memory.times[time].zone = Zone::Utc;
                 Val::Time(time)
             }
+            (Usec, _) => Val::Int((moment.time.nanos() / 1000).into()),
+            (Wday, _) => Val::Int(moment.civil()?.weekday().to_sunday_zero_offset().into()),
+            (LocalTime, _) => {
+                self.memory.times[time].zone = self.zone(arguments)?;
+                Val::Time(time)
+            }
+            (GetLocal, _) => self.add_time(Moment { zone: self.zone(arguments)?, ..moment }),
             (GetUtc, _) => self.add_time(Moment { zone: Zone::Utc, ..moment }),
             (Dup, _) => self.add_time(moment),
             (Strftime, &[format]) => Val::Str(
@@ -160,6 +177,18 @@ impl Machine<'_> {
             (Sec, _) => Val::Int(moment.civil()?.second().into()),
             _ => return unknown(Val::Time(time), method),
         })
+    }
+
+    /// The zone that the arguments of `localtime` name.
+    fn zone(&self, arguments: &[Val]) -> Outcome<Zone> {
+        let seconds = match *arguments {
+            [] => return Ok(Zone::Local),
+            [Val::Int(seconds @ -86399..=86399)] => Some(seconds as i32),
+            [Val::Str(text)] => offset_seconds(self.store.text(text)),
+            _ => None,
+        };
+        let offset = seconds.and_then(|seconds| Offset::from_seconds(seconds).ok());
+        offset.map_or_else(|| unsure("this time zone"), |offset| Ok(Zone::Fixed(offset)))
     }
 
     fn iso8601(&mut self, moment: Moment, digits: usize) -> Outcome {

@@ -1,5 +1,6 @@
 //! Reads the Ruby that runs natively. Whatever is not understood for certain is left to the user's Ruby.
 
+mod blocks;
 mod lexer;
 mod literals;
 mod parser;
@@ -9,7 +10,7 @@ use std::ops::Range;
 
 use skidway_regex::Regex;
 
-use crate::methods::{Function, Method};
+use crate::methods::{Function, Iteration, Method};
 use crate::value::Val;
 
 /// How deep the tree of an expression may be. Each link of a chain such as `a.b.c` or `a + b + c` is a level.
@@ -69,6 +70,11 @@ pub enum Node {
         arguments: Vec<Node>,
         skips_nil: bool,
     },
+    Iterate {
+        receiver: Box<Node>,
+        block: Box<Block>,
+        skips_nil: bool,
+    },
     Function(Function, Vec<Node>),
     And(Box<[Node; 2]>),
     Or(Box<[Node; 2]>),
@@ -81,6 +87,16 @@ pub enum Node {
     },
     Rescue(Box<[Node; 2]>),
     Sequence(Vec<Node>),
+}
+
+#[derive(Debug)]
+pub struct Block {
+    pub iteration: Iteration,
+    /// Its parameters, then its own variables.
+    pub locals: Range<usize>,
+    /// Whether it has two parameters.
+    pub takes_pair: bool,
+    pub body: Node,
 }
 
 impl Node {

@@ -185,6 +185,12 @@ impl Parser<'_> {
                 }
                 dot @ ("." | "&.") => {
                     self.lexer.next();
+                    if let Some(block) = self.block()? {
+                        node =
+                            Node::Iterate { receiver: Box::new(node), block: Box::new(block), skips_nil: dot == "&." };
+                        self.deepen()?;
+                        continue;
+                    }
                     // An unknown name explains more than whatever is odd about its arguments.
                     let unknown = Some(self.lexer.peek()).filter(|name| is_name(name) && !Method::exists(name));
                     if let Some(name) = unknown {

@@ -21,7 +21,7 @@ fn is_reserved(name: &str) -> bool {
     name.starts_with("__") || name.ends_with(['?', '!']) || RESERVED.split(' ').any(|word| word == name)
 }
 
-fn variable(scope: Scope, name: &str) -> Option<Variable> {
+pub(super) fn variable(scope: Scope, name: &str) -> Option<Variable> {
     use Scope::{Config, Modifier, Transformer};
     Some(match (scope, name) {
         (Transformer | Modifier, "record") => Variable::Record,

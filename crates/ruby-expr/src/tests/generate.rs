@@ -6,6 +6,12 @@ pub const FORMS: &[(char, &str)] =
     &[('S', STRINGS), ('N', NUMBERS), ('B', TRUTHS), ('A', ARRAYS), ('H', HASHES), ('T', TIMES), ('X', ANYTHING)];
 
 const STRINGS: &str = r##"@S.upcase
+File.basename(@S)
+@S.scrub
+@S.dup.force_encoding("UTF-8")
+@S.encode("utf-8")
+@T.getlocal("+09:00").iso8601
+@T.localtime(-3600).to_s
 @S.downcase
 @S.capitalize
 @S.strip
@@ -53,6 +59,14 @@ File.join(@S, @S, @S)
 ENV.fetch('SKIDWAY_UNSET', @S)"##;
 
 const NUMBERS: &str = "@N + @N
+@A.count
+@A.sum
+@A.index(@X)
+@S.index(@S)
+@S.rindex(@S)
+@T.usec
+@T.wday
+@A.count { |v| v }
 @N - @N
 @N * @N
 @N / @N
@@ -85,6 +99,16 @@ const NUMBERS: &str = "@N + @N
 Date.today.year - 1";
 
 const TRUTHS: &str = "@X == @X
+@N.zero?
+@N.positive?
+@N.negative?
+@N.even?
+@N.odd?
+@A.any?
+@H.any?
+@A.any? { |v| v == @X }
+@H.all? { |k, v| v }
+@A.none?(&:nil?)
 @X != @X
 @H == @H
 @A == @A
@@ -114,6 +138,23 @@ IPAddr.new(@a).ipv6?
 ENV.key?(@k)";
 
 const ARRAYS: &str = "[@X, @X]
+@S.chars
+@S.lines
+@S.partition(@S)
+@S.rpartition(@S)
+@A.flatten
+@A.take(@i)
+@H.to_a
+@H.values_at('a', @S)
+@A.map(&:to_s)
+@A&.map { |k, v| [v, k] }
+@A.map { |v| w ||= v; w }
+@H.map { |k, v| k + v.to_s }
+@A.select { |v| v.is_a?(String) }
+@A.reject(&:nil?)
+@H.filter_map { |k, v| v }
+@H.find { |k, v| v }
+[@A.find { |v| v }]
 %w[a b a]
 @S.split
 @S.split(@S)
@@ -142,6 +183,10 @@ const ARRAYS: &str = "[@X, @X]
 @X.to_a";
 
 const HASHES: &str = "({@k => @X, @k => @X})
+@H.select { |k, v| v }
+@H.reject { |k, _| k == 'a' }
+@H.transform_keys { |k| k.size.to_s }
+@H.transform_values(&:to_s)
 ({a: @X, 3 => @X})
 @H.merge(@H)
 @H.merge(@k => @X)
