@@ -18,8 +18,6 @@ use crate::routing::{Entrance, Exits, Router};
 const MEMORY_BUDGET: usize = 64 << 20;
 /// How long past its time a record that must be safe may wait for delivery before it is synced instead.
 const SYNC_DELAY: Duration = Duration::from_millis(100);
-/// At the end of a run, filters stop waiting for an output that makes no room for this long.
-const LAST_PATIENCE: Duration = Duration::from_secs(2);
 
 pub(crate) struct Hub {
     routing: Mutex<Routing>,
@@ -37,6 +35,8 @@ struct Routing {
     alarm: Option<Instant>,
     /// Once set, filters hold nothing back.
     is_ending: bool,
+    /// While the last releases wait for room, the timer must not make them instead.
+    waits_for_room: bool,
     is_closed: bool,
 }
 
@@ -53,7 +53,8 @@ pub(crate) struct Door {
 
 impl Hub {
     pub fn new(router: Router, outlets: Vec<Arc<Outlet>>, dead_letters: Arc<DeadLetters>, flush: Duration) -> Hub {
-        let routing = Mutex::new(Routing { router, alarm: None, is_ending: false, is_closed: false });
+        let routing =
+            Mutex::new(Routing { router, alarm: None, is_ending: false, waits_for_room: false, is_closed: false });
         Hub { routing, deadline_moved: Condvar::new(), outlets, dead_letters, flush, held_up: AtomicUsize::new(0) }
     }
 
@@ -61,6 +62,10 @@ impl Hub {
     pub fn run_timer(&self) {
         let mut routing = self.routing.lock();
         while !routing.is_closed {
+            self.deadline_moved.wait_while(&mut routing, |routing| routing.waits_for_room);
+            if routing.is_closed {
+                return;
+            }
             routing.router.release(Release::Due(Instant::now()), &mut self.dispatch(false));
             routing.alarm = routing.router.deadline();
             match routing.alarm {
@@ -97,15 +102,20 @@ impl Hub {
 
     /// A filter that has too much for one release stays overdue, and gives the rest as the queues have room.
     fn release_overdue(&self, routing: &mut MutexGuard<'_, Routing>) {
-        // An output that refuses records could be waiting for itself.
-        let (now, size, mut waits) = (Instant::now(), self.room(true).size, !delivery::is_worker_thread());
+        let (now, size) = (Instant::now(), self.room(true).size);
         while routing.router.deadline().is_some_and(|deadline| deadline <= now) {
             let mut dispatch = self.dispatch(false);
             if !routing.router.release(Release::Due(now), &mut dispatch) {
                 break;
             }
-            let has_room = |&output: &usize| self.outlets[output].wait_for_last_room(size, LAST_PATIENCE);
-            waits = waits && MutexGuard::unlocked(routing, || dispatch.fed.iter().all(has_room));
+            // An output that refuses records could be waiting for itself.
+            if !delivery::is_worker_thread() {
+                let wait = |output: usize| self.outlets[output].wait_for_last_room(size);
+                routing.waits_for_room = true;
+                MutexGuard::unlocked(routing, || dispatch.fed.into_iter().for_each(wait));
+                routing.waits_for_room = false;
+                self.deadline_moved.notify_one();
+            }
         }
     }
 

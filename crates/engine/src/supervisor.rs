@@ -165,6 +165,9 @@ impl Supervisor {
     /// Handles events until `is_done`, or until the deadline.
     fn wait_until(&mut self, is_done: impl Fn(&Supervisor) -> bool) {
         while !is_done(self) && self.deadline.is_none_or(|deadline| Instant::now() < deadline) {
+            if self.deadline.is_some() {
+                self.run.outputs.iter().for_each(|output| output.outlet.run_out_of_time());
+            }
             let event = if self.is_batch || self.run.service.stop.is_set() {
                 self.events.recv_timeout(TICK).ok()
             } else {

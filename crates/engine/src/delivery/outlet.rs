@@ -54,6 +54,8 @@ pub(super) struct State {
     /// Since an input gave up waiting, and until the output has caught up.
     pub is_stalled: bool,
     pub waiting_inputs: usize,
+    /// Until the run has a deadline.
+    has_time: bool,
     /// Whether the last spill found no room, or no disk.
     pub disk_refuses: bool,
     /// When records were last delivered or stored, or when the output began to fail, if that was later.
@@ -68,6 +70,7 @@ impl Outlet {
             failed_in: None,
             is_stalled: false,
             waiting_inputs: 0,
+            has_time: true,
             disk_refuses: false,
             progressed_at: Instant::now(),
         };
@@ -119,10 +122,16 @@ impl Outlet {
         state.waiting_inputs -= 1;
     }
 
-    /// The backpressure on filters at the end of a run. Tells whether room was made in time.
-    pub fn wait_for_last_room(&self, size: usize, patience: Duration) -> bool {
-        let is_crowded = |state: &mut State| state.phase == Phase::Hurrying && state.queue.fresh_size() > size;
-        !self.for_inputs.wait_while_for(&mut self.lock(), is_crowded, patience).timed_out()
+    /// The backpressure on filters at the end of a run. A failing output holds none up.
+    pub fn wait_for_last_room(&self, size: usize) {
+        let is_worth_it = |state: &State| state.phase == Phase::Hurrying && state.has_time && state.failed_in.is_none();
+        self.for_inputs.wait_while(&mut self.lock(), |state| is_worth_it(state) && state.queue.fresh_size() > size);
+    }
+
+    /// The run must end soon, so what filters hold has to reach the queue, from where it can be kept.
+    pub fn run_out_of_time(&self) {
+        self.lock().has_time = false;
+        self.for_inputs.notify_all();
     }
 
     /// Phases only move forward.
@@ -238,6 +247,7 @@ impl Outlet {
         let mut state = self.lock();
         if state.failed_in.replace(phase).is_none() {
             state.progressed_at = Instant::now();
+            self.for_inputs.notify_all();
         }
         self.for_keeper.notify_one();
         self.for_inputs.wait_while_for(&mut state, |state| state.phase == phase, delay);
