@@ -49,6 +49,7 @@ pub(crate) const PLUGINS: Files = files![
     "fluent/plugin/output",
     "fluent/plugin/parser",
     "fluent/plugin/stock_parsers",
+    "fluent/plugin/server_parsers",
     "fluent/plugin/formatter",
     "fluent/plugin/storage",
     "fluent/plugin_helper",

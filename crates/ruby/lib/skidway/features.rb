@@ -11,7 +11,7 @@
   'fluent/plugin/' => %w[
     bare_output base buffer buffer/chunk filter formatter input output parser storage storage_local
   ],
-  'fluent/plugin/parser_' => %w[csv json ltsv none regexp tsv],
+  'fluent/plugin/parser_' => %w[apache apache2 apache_error csv json ltsv nginx none regexp syslog tsv],
   'fluent/plugin/formatter_' => %w[csv hash json ltsv msgpack out_file single_value stdout tsv],
   'fluent/plugin_helper/' => %w[
     child_process compat_parameters event_emitter extract formatter inject parser record_accessor server socket storage
