@@ -1,6 +1,15 @@
 # frozen_string_literal: true
 
 module Skidway
+  # What a chunk's records have in common, as a plugin sees it.
+  module ChunkKeys
+    def self.metadata(tag, timekey, fields, record)
+      value = ->(field) { Fluent::PluginHelper::RecordAccessor::Accessor.new(field).call(record) }
+      variables = fields.to_h { |field| [field.to_sym, value.call(field)] } if fields.any?
+      Fluent::Plugin::Buffer::Metadata.new(timekey, tag, variables, 0)
+    end
+  end
+
   # Serves an output.
   class OutputRole < Role
     FORMATTED = 'Fluentd left this record as formatted text, which an output without `format` cannot take'
@@ -109,17 +118,11 @@ module Skidway
     end
 
     def make_chunk(id, keys, runs)
-      metadata = metadata(*keys, runs.dig(0, 1, 2))
+      metadata = ChunkKeys.metadata(*keys, runs.dig(0, 1, 2))
       chunk = formats? ? formatted_chunk(metadata, runs) : event_chunk(metadata, runs)
       chunk.unique_id = [id].pack('H*')
       key = @plugin.respond_to?(:chunk_key) ? @plugin.chunk_key(metadata) : metadata.tag
       chunk.tap { chunk.define_singleton_method(:key) { key } }
-    end
-
-    def metadata(tag, timekey, fields, record)
-      value = ->(field) { Fluent::PluginHelper::RecordAccessor::Accessor.new(field).call(record) }
-      variables = fields.to_h { |field| [field.to_sym, value.call(field)] } if fields.any?
-      Fluent::Plugin::Buffer::Metadata.new(timekey, tag, variables, 0)
     end
 
     def event_chunk(metadata, runs)
