@@ -1,0 +1,4 @@
+//! The Datadog output.
+
+pub const OUTPUTS: &[skidway_plugin::OutputPlugin] = &[];
+pub const FLUENTD_OUTPUTS: &[skidway_fluentd_base::OutputPlugin] = &[];

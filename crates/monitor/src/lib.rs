@@ -1,0 +1,3 @@
+//! The monitoring server.
+
+pub const FLUENTD_INPUTS: &[skidway_plugin::InputPlugin] = &[];
