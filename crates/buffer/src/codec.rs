@@ -1,7 +1,7 @@
 //! Records as a frame holds them: a sequence of MessagePack values.
 
 use skidway_record::msgpack::{Reader, write};
-use skidway_record::{Batch, Group, MAX_DEPTH, Record, Store, Text, Time, Value};
+use skidway_record::{Batch, Group, MAX_DEPTH, Record, Signal, Store, Text, Time, Value};
 
 /// Filters may have nested a record deeper than any input would take it.
 const STORED_DEPTH: usize = 8 * MAX_DEPTH;
@@ -9,10 +9,17 @@ const STORED_DEPTH: usize = 8 * MAX_DEPTH;
 /// Writes what comes before the records.
 pub fn write_heading(out: &mut Vec<u8>, batch: &Batch) {
     write::string(out, batch.tag.as_bytes());
-    write::array_header(out, batch.group.map_or(0, |_| 2));
-    if let Some(group) = batch.group {
-        write::map(out, &batch.store, group.metadata);
-        write::map(out, &batch.store, group.attributes);
+    match (batch.signal, batch.group) {
+        (Signal::Logs, None) => write::array_header(out, 0),
+        (Signal::Logs, Some(group)) => {
+            write::array_header(out, 2);
+            write::map(out, &batch.store, group.metadata);
+            write::map(out, &batch.store, group.attributes);
+        }
+        (signal, _) => {
+            write::array_header(out, 1);
+            write::string(out, if signal == Signal::Metrics { b"metrics" } else { b"traces" });
+        }
     }
 }
 
@@ -55,15 +62,34 @@ impl Decoder {
     /// A heading, and the records up to the end of the payload.
     pub fn batch(mut self) -> Option<Batch> {
         let tag = self.string()?.into();
-        let group = match self.array_len()? {
-            0 => None,
-            _ => Some(Group { metadata: self.value()?.as_map()?, attributes: self.value()?.as_map()? }),
+        let (signal, group) = match self.array_len()? {
+            0 => (Signal::Logs, None),
+            1 if self.string()? == "metrics" => (Signal::Metrics, None),
+            1 => (Signal::Traces, None),
+            _ => (Signal::Logs, Some(Group { metadata: self.value()?.as_map()?, attributes: self.value()?.as_map()? })),
         };
         let mut records = Vec::new();
         while !self.reader.rest().is_empty() {
             let time = Time::new(self.integer()?, self.integer()?.try_into().ok()?);
             records.push(Record { time, metadata: self.value()?.as_map()?, body: self.value()?.as_map()? });
         }
-        Some(Batch { records, group, ..Batch::with_store(tag, self.store) })
+        Some(Batch { records, signal, group, ..Batch::with_store(tag, self.store) })
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn metrics_and_traces_come_back_as_they_were_stored() {
+        for signal in [Signal::Metrics, Signal::Traces] {
+            let (mut batch, mut payload) = (Batch { signal, ..Batch::new("otel".into()) }, Vec::new());
+            batch.push_otlp(b"\x0a\x00\xff");
+            write_heading(&mut payload, &batch);
+            write_record(&mut payload, &batch.store, &batch.records[0]);
+            let read = Decoder::new(payload).batch().unwrap();
+            assert_eq!((read.signal, read.records[0].otlp(&read.store)), (signal, &b"\x0a\x00\xff"[..]));
+        }
     }
 }

@@ -130,13 +130,13 @@ fn resuming_input(
 }
 
 fn start_output(
-    node: OutputNode,
+    mut node: OutputNode,
     router: &mut Router,
     service: &Service,
     budget: Arc<DiskBudget>,
     events: &Sender<Event>,
 ) -> Result<StartedOutput> {
-    router.add_output(node.name.clone(), node.log.clone(), node.processors, node.secondary);
+    router.add_output(&mut node);
     let workers: Vec<_> = (1..node.workers).map_while(|_| node.output.worker()).collect();
     let mut instances = Instances(Vec::new());
     for mut instance in [node.output].into_iter().chain(workers) {

@@ -4,6 +4,7 @@ use skidway_engine::{OutputNode, Processor, RetryLimit, Target};
 use skidway_fluentd_base::{BUFFER, Buffer, Destination, Nested, Raw, context, warn_of_unknown_keys};
 use skidway_options::{Entry, NodeKind, Options, Reported, Section, options};
 use skidway_plugin::{Batching, Chunk, Description, Instance, Output, Result, SendError};
+use skidway_record::Signal;
 
 use crate::assemble::Assembler;
 use crate::workers::{argument, children, setting};
@@ -200,6 +201,10 @@ impl Output for Buffered {
 
     fn send(&mut self, chunk: &Chunk<'_>) -> Result<(), SendError> {
         self.output.send(chunk)
+    }
+
+    fn takes(&self, signal: Signal) -> bool {
+        self.output.takes(signal)
     }
 
     fn batching(&self) -> Batching {

@@ -1,7 +1,7 @@
 use std::sync::Arc;
 use std::time::Duration;
 
-use skidway_record::{Batch, Group, Record, Store};
+use skidway_record::{Batch, Group, Record, Signal, Store};
 
 use crate::{Error, Result};
 
@@ -14,6 +14,11 @@ pub trait Output: Send {
 
     /// `Ok` means that every record is stored, and their source may forget them.
     fn send(&mut self, chunk: &Chunk<'_>) -> Result<(), SendError>;
+
+    /// Whether it is sent batches of this kind. A chunk never mixes them.
+    fn takes(&self, signal: Signal) -> bool {
+        signal == Signal::Logs
+    }
 
     /// How the engine makes chunks for it. Asked once, after `start`.
     fn batching(&self) -> Batching {
@@ -69,6 +74,15 @@ impl<'a> Chunk<'a> {
 
     pub fn tag(&self) -> &'a str {
         &self.batches[0].tag
+    }
+
+    pub fn signal(&self) -> Signal {
+        self.batches[0].signal
+    }
+
+    /// The requests in a chunk of metrics or traces; see [`Record::otlp`].
+    pub fn otlp(&self) -> impl Iterator<Item = &'a [u8]> + use<'a> {
+        self.records().map(|(store, record)| record.otlp(store))
     }
 
     pub fn group(&self) -> Option<(&'a Store, Group)> {

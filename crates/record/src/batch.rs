@@ -1,6 +1,6 @@
 use std::sync::Arc;
 
-use crate::{Fields, Store, Time, Value, json};
+use crate::{Fields, Signal, Store, Time, Value, json};
 
 pub type Tag = Arc<str>;
 
@@ -55,6 +55,7 @@ pub struct Batch {
     pub file: u64,
     /// Set by a plugin to send the batch to the first rule of that label. The engine clears it there.
     pub label: Option<Label>,
+    pub signal: Signal,
     pub store: Store,
     pub records: Vec<Record>,
     pub group: Option<Group>,
@@ -67,26 +68,42 @@ impl Batch {
     }
 
     pub fn with_store(tag: Tag, store: Store) -> Batch {
-        Batch { tag, source: 0, file: 0, label: None, store, records: Vec::new(), group: None, rejected: Vec::new() }
+        Batch {
+            tag,
+            source: 0,
+            file: 0,
+            label: None,
+            signal: Signal::Logs,
+            store,
+            records: Vec::new(),
+            group: None,
+            rejected: Vec::new(),
+        }
     }
 
-    /// An empty batch with the same tag, source and group.
+    /// An empty batch with the same tag, source, signal and group.
     pub fn sibling(&self) -> Batch {
         let mut store = Store::default();
         let group = self.group.map(|group| Group {
             metadata: store.import_fields(&self.store, group.metadata),
             attributes: store.import_fields(&self.store, group.attributes),
         });
-        Batch { source: self.source, file: self.file, group, ..Batch::with_store(self.tag.clone(), store) }
+        Batch {
+            source: self.source,
+            file: self.file,
+            signal: self.signal,
+            group,
+            ..Batch::with_store(self.tag.clone(), store)
+        }
     }
 
-    /// Whether both have no group, or groups with the same content.
+    /// Whether both are of one signal, and have no group or groups with the same content.
     pub fn has_group_of(&self, other: &Batch) -> bool {
         let content = |batch: &Batch| {
             let as_json = |map| json::to_string(&batch.store, Value::Map(map));
             batch.group.map(|group| [group.metadata, group.attributes].map(as_json))
         };
-        content(self) == content(other)
+        self.signal == other.signal && content(self) == content(other)
     }
 
     /// The memory that this batch holds.

@@ -7,11 +7,13 @@ mod batch;
 pub mod json;
 pub mod msgpack;
 pub mod number;
+mod signal;
 mod store;
 mod time;
 mod value;
 
 pub use batch::{Batch, Group, Label, Record, Rejected, Tag, Verdict};
+pub use signal::Signal;
 pub use store::{Checkpoint, Mark, Store};
 pub use time::Time;
 pub use value::{Field, Fields, Text, Value};

@@ -5,7 +5,7 @@ use std::sync::Arc;
 
 use foldhash::HashMap;
 use skidway_plugin::{Ack, Output, Stop};
-use skidway_record::Batch;
+use skidway_record::{Batch, Signal};
 
 use super::outlet::{Outlet, Phase};
 use super::sender::{Halt, Sender};
@@ -42,7 +42,7 @@ impl Worker {
         let mut sender = Sender::new(&self.outlet, &mut *self.output, self.retry);
         while let Some((load, batches)) = self.outlet.next_load() {
             let mixes_tags = self.outlet.batching.mixes_tags;
-            for places in if mixes_tags { vec![(0..batches.len()).collect()] } else { chunk_places(&batches) } {
+            for places in if mixes_tags { signal_places(&batches) } else { chunk_places(&batches) } {
                 let chunk: Vec<_> = places.iter().map(|&place| batches[place].clone()).collect();
                 let refused = sender.deliver(&chunk)?;
                 // The parcels stay in the queue, or on disk, until their refused records are safe elsewhere.
@@ -54,6 +54,12 @@ impl Worker {
         }
         Ok(())
     }
+}
+
+/// The places of the batches of each signal.
+fn signal_places(batches: &[Arc<Batch>]) -> Vec<Vec<usize>> {
+    let places = |signal| (0..batches.len()).filter(|&place| batches[place].signal == signal).collect::<Vec<_>>();
+    Signal::ALL.into_iter().map(places).filter(|places| !places.is_empty()).collect()
 }
 
 /// The places of the batches that go together: those of one tag, as long as their group stays the same.

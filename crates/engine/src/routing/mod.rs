@@ -12,12 +12,12 @@ use std::time::Instant;
 
 use skidway_buffer::Trail;
 use skidway_plugin::{Ack, Context, Log, Release, Result};
-use skidway_record::{Batch, Label};
+use skidway_record::{Batch, Label, Signal};
 
 pub(crate) use self::entrance::Entrance;
 use self::plan::{Destination, Rules, Step};
 use self::trip::Trip;
-use crate::{Action, Processor, Route, Rule, Target};
+use crate::{Action, OutputNode, Processor, Route, Rule, Target};
 
 /// The source of a batch to which no input's processors or routes apply.
 pub(crate) const NO_INPUT: u32 = u32::MAX;
@@ -66,6 +66,8 @@ struct OutputLane {
     log: Log,
     stages: Range<usize>,
     secondary: Option<usize>,
+    /// The kinds of batch that its output takes.
+    signals: Vec<Signal>,
     /// Whether it has been sent records that failed elsewhere. From then on it hands on no failures of its own, so
     /// that none can go round for ever.
     has_carried_failures: bool,
@@ -93,9 +95,12 @@ impl Router {
         self.labels.push(Rules::new(name, rules));
     }
 
-    pub fn add_output(&mut self, name: String, log: Log, processors: Vec<Processor>, secondary: Option<usize>) {
-        let stages = self.add_stages(processors, Home::Output(self.outputs.len()));
-        self.outputs.push(OutputLane { name, log, stages, secondary, has_carried_failures: false });
+    /// Takes the node's processors.
+    pub fn add_output(&mut self, node: &mut OutputNode) {
+        let stages = self.add_stages(std::mem::take(&mut node.processors), Home::Output(self.outputs.len()));
+        let signals = Signal::ALL.into_iter().filter(|&signal| node.output.takes(signal)).collect();
+        let (name, log, secondary) = (node.name.clone(), node.log.clone(), node.secondary);
+        self.outputs.push(OutputLane { name, log, stages, secondary, signals, has_carried_failures: false });
     }
 
     fn add_target(&mut self, target: Target, label: usize) -> Destination {

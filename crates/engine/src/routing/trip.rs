@@ -6,7 +6,7 @@ use std::sync::Arc;
 
 use skidway_buffer::Trail;
 use skidway_plugin::{Ack, ERROR_LABEL, Level, Log, ROOT_LABEL};
-use skidway_record::{Batch, Label, Verdict};
+use skidway_record::{Batch, Label, Signal, Verdict};
 
 use super::entrance::Point;
 use super::plan::Exit;
@@ -79,7 +79,7 @@ impl<'a> Trip<'a> {
         let lane = &self.router.outputs[output];
         let (log, has_failed) = (lane.log.clone(), lane.has_carried_failures);
         let mut job = Job { batch, ack, way: Way { has_failed, ..Way::default() } };
-        match lane.secondary {
+        match lane.secondary.filter(|&secondary| self.router.outputs[secondary].signals.contains(&job.batch.signal)) {
             Some(secondary) => {
                 let failed = take_rejected(&log, &mut job, "the secondary output");
                 self.pass_output_lane(secondary, failed);
@@ -189,7 +189,7 @@ impl<'a> Trip<'a> {
 
     fn hand_on_rejected(&mut self, stage: &Log, job: &mut Job) {
         if job.batch.rejected.is_empty() {
-        } else if job.way.has_failed || self.find_label(ERROR_LABEL).is_none() {
+        } else if job.way.has_failed || job.batch.signal != Signal::Logs || self.find_label(ERROR_LABEL).is_none() {
             self.set_aside(stage, job);
         } else {
             self.enter(ERROR_LABEL, take_rejected(stage, job, ERROR_LABEL), stage);
@@ -205,7 +205,8 @@ impl<'a> Trip<'a> {
             return job.ack.settle();
         }
         let mut exits = self.router.labels[job.way.label].exits(&plan);
-        if let Some(lane) = self.router.inputs.get(source).filter(|lane| !lane.routes.is_empty()) {
+        let is_logs = job.batch.signal == Signal::Logs;
+        if let Some(lane) = self.router.inputs.get(source).filter(|lane| is_logs && !lane.routes.is_empty()) {
             let (shares, log) = (routes::share_out(&lane.routes, &mut job.batch), lane.log.clone());
             self.hand_on_rejected(&log, &mut job);
             for ((output, _), batch) in shares {
@@ -254,6 +255,9 @@ impl<'a> Trip<'a> {
     }
 
     fn deliver(&mut self, output: usize, batch: Arc<Batch>, ack: Ack, way: Way) {
+        if !self.router.outputs[output].signals.contains(&batch.signal) {
+            return ack.settle();
+        }
         self.router.outputs[output].has_carried_failures |= way.has_failed;
         self.exits.deliver(output, batch, ack);
     }
@@ -267,6 +271,9 @@ impl<'a> Trip<'a> {
     }
 
     fn apply(&mut self, stage: usize, job: &mut Job) {
+        if job.batch.signal != Signal::Logs {
+            return;
+        }
         for batch in self.router.stages[stage].processor.apply(&mut job.batch, &mut job.ack) {
             self.start_again(Job { batch, ack: job.ack.share(), way: job.way }, stage);
         }
