@@ -4,7 +4,7 @@ use std::fs::File;
 use std::io::Write;
 use std::panic::Location;
 use std::sync::{Arc, OnceLock};
-use std::time::{Duration, Instant};
+use std::time::{Duration, Instant, SystemTime};
 
 use parking_lot::Mutex;
 use skidway_options::choice;
@@ -36,6 +36,15 @@ struct Shared {
     level: Level,
     /// By where in the code the messages come from, so that a frequent kind hides no other.
     floods: Mutex<BTreeMap<(&'static Location<'static>, Level), Flood>>,
+    last_problem: Mutex<Option<Problem>>,
+}
+
+/// A warning or an error that a log has written. It may quote records.
+#[derive(Clone, Debug)]
+pub struct Problem {
+    pub when: SystemTime,
+    pub level: Level,
+    pub message: String,
 }
 
 /// Counts the messages of the current period.
@@ -48,10 +57,11 @@ struct Flood {
 impl Log {
     const FLOOD_PERIOD: Duration = Duration::from_secs(10);
     const FLOOD_LIMIT: u64 = 5;
+    const MAX_PROBLEM_SIZE: usize = 2 << 10;
 
     /// `name` is such as `engine` or `input:tail:tail.0`.
     pub fn new(name: impl Into<String>, level: Level) -> Log {
-        Log(Arc::new(Shared { name: name.into(), level, floods: Mutex::default() }))
+        Log(Arc::new(Shared { name: name.into(), level, floods: Mutex::default(), last_problem: Mutex::default() }))
     }
 
     /// Sends the messages of every log to this file from now on. Only the first call counts.
@@ -67,6 +77,10 @@ impl Log {
 
     pub fn name(&self) -> &str {
         &self.0.name
+    }
+
+    pub fn last_problem(&self) -> Option<Problem> {
+        self.0.last_problem.lock().clone()
     }
 
     pub fn enabled(&self, level: Level) -> bool {
@@ -117,6 +131,10 @@ impl Log {
         let message = message.to_string();
         if let Some(listener) = LISTENER.get() {
             listener(level, &self.0.name, &message);
+        }
+        if level <= Level::Warn {
+            let message = message[..message.floor_char_boundary(Log::MAX_PROBLEM_SIZE)].to_owned();
+            *self.0.last_problem.lock() = Some(Problem { when: SystemTime::now(), level, message });
         }
         let now = jiff::Zoned::now();
         let level = format!("{level:?}").to_lowercase();

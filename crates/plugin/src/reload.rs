@@ -1,0 +1,98 @@
+use parking_lot::Mutex;
+
+static RELOAD: Mutex<Reload> = Mutex::new(Reload::new());
+
+/// The process's reloads of its config. Anything may request one, and the engine serves them one at a time.
+pub struct Reload {
+    wake: Option<Box<dyn Fn() + Send>>,
+    is_requested: bool,
+    has_begun: bool,
+    count: u64,
+    failures: u64,
+    last_error: Option<String>,
+}
+
+#[derive(Clone, Debug, Default, PartialEq, Eq)]
+pub struct ReloadStatus {
+    /// From the request until the new pipeline runs, or has been refused.
+    pub is_under_way: bool,
+    /// How many have succeeded.
+    pub count: u64,
+    pub failures: u64,
+    /// Why the latest one failed, if it did. It may quote the config.
+    pub last_error: Option<String>,
+}
+
+impl Reload {
+    const fn new() -> Reload {
+        Reload { wake: None, is_requested: false, has_begun: false, count: 0, failures: 0, last_error: None }
+    }
+
+    /// Never waits. A request during a reload brings one more. `false` if nothing serves requests in this run.
+    pub fn request() -> bool {
+        RELOAD.lock().ask()
+    }
+
+    pub fn status() -> ReloadStatus {
+        RELOAD.lock().describe()
+    }
+
+    /// For the engine: `wake` is called for each request. It must be quick, and must not call [`Reload`].
+    pub fn serve(wake: impl Fn() + Send + 'static) {
+        RELOAD.lock().wake = Some(Box::new(wake));
+    }
+
+    /// For the engine: takes up the requests so far. If there were any, [`finish`](Reload::finish) must follow.
+    pub fn begin() -> bool {
+        RELOAD.lock().take_up()
+    }
+
+    /// For the engine.
+    pub fn finish(result: Result<(), String>) {
+        RELOAD.lock().end(result);
+    }
+
+    fn ask(&mut self) -> bool {
+        self.is_requested = self.wake.as_ref().inspect(|wake| wake()).is_some();
+        self.is_requested
+    }
+
+    fn take_up(&mut self) -> bool {
+        let is_requested = std::mem::take(&mut self.is_requested);
+        self.has_begun |= is_requested;
+        is_requested
+    }
+
+    fn end(&mut self, result: Result<(), String>) {
+        *if result.is_ok() { &mut self.count } else { &mut self.failures } += 1;
+        (self.has_begun, self.last_error) = (false, result.err());
+    }
+
+    fn describe(&self) -> ReloadStatus {
+        ReloadStatus {
+            is_under_way: self.is_requested || self.has_begun,
+            count: self.count,
+            failures: self.failures,
+            last_error: self.last_error.clone(),
+        }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_request_during_a_reload_brings_one_more() {
+        let mut reload = Reload::new();
+        assert!(!reload.ask() && !reload.take_up());
+        reload.wake = Some(Box::new(|| {}));
+        assert!(reload.ask() && reload.take_up() && reload.ask());
+        reload.end(Err("bad".into()));
+        let last_error = Some("bad".into());
+        assert_eq!(reload.describe(), ReloadStatus { is_under_way: true, count: 0, failures: 1, last_error });
+        assert!(reload.take_up());
+        reload.end(Ok(()));
+        assert_eq!(reload.describe(), ReloadStatus { count: 1, failures: 1, ..ReloadStatus::default() });
+    }
+}
