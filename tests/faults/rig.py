@@ -25,6 +25,7 @@ class Rig:
         self.environment = {**os.environ, "HOME": str(folder), "XDG_STATE_HOME": str(folder / "state")}
         self.environment.pop("STATE_DIRECTORY", None)
         self.process: subprocess.Popen[bytes]
+        self.config = "main.yaml"
         self.listens = False
 
     def configure(
@@ -41,8 +42,13 @@ class Rig:
         for kind, sections in {"inputs": inputs, "filters": filters, "outputs": outputs}.items():
             if sections:
                 text += f"  {kind}:\n" + "".join(f"    - {lines(section, 6)}\n" for section in sections)
-        (self.folder / "main.yaml").write_text(text)
+        self.write_config("main.yaml", text)
         self.listens = any(section["name"] == "http" for section in inputs)
+
+    def write_config(self, name: str, text: str) -> None:
+        """Takes a config as it is, in any syntax of either dialect."""
+        (self.folder / name).write_text(text)
+        self.config, self.listens = name, False
 
     def tail(self, options: Section | None = None, path: str = "app.log") -> Section:
         return {"name": "tail", "path": self.folder / path, "db": "offsets.db", "read_from_head": "on"} | (
@@ -58,7 +64,7 @@ class Rig:
             log.write(text)
 
     def start(self, prefix: Sequence[str] = ()) -> None:
-        command = [*prefix, self.binary, "-c", "main.yaml"]
+        command = [*prefix, self.binary, "-c", self.config]
         with open(self.folder / "agent.out", "ab") as out:
             process = subprocess.Popen(
                 command, cwd=self.folder, env=self.environment, stdout=out, stderr=out, start_new_session=True
@@ -96,7 +102,7 @@ class Rig:
         return sorted((self.folder / "state/skidway").glob(f"*/{pattern}"))
 
     def command(self, *arguments: str) -> subprocess.CompletedProcess[str]:
-        command = [self.binary, *arguments, "-c", "main.yaml"]
+        command = [self.binary, *arguments, "-c", self.config]
         return subprocess.run(
             command,
             check=False,
