@@ -7,7 +7,7 @@ use crate::definition::{self, ParserOptions};
 use crate::{Parser, stock};
 
 /// The parsers that a config defines, in front of the stock ones.
-#[derive(Debug, Default)]
+#[derive(Clone, Debug, Default)]
 pub struct Parsers {
     /// A definition with errors is remembered too, so that its users add no errors of their own.
     defined: BTreeMap<String, (Place, Result<Parser, Reported>)>,
