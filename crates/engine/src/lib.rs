@@ -10,6 +10,7 @@ mod launch;
 mod leftovers;
 mod pipeline;
 mod progress;
+mod rehearsal;
 mod replay;
 mod routing;
 mod supervisor;
@@ -22,5 +23,6 @@ pub use pipeline::{
     Action, InputNode, OutputNode, Pipeline, Processor, RetryLimit, Route, RouteCondition, Rule, Service, TagMatcher,
     Target,
 };
+pub use rehearsal::{Arrivals, Tray, rehearse};
 pub use replay::{Choice, Replay};
 pub use supervisor::{replay, run};

@@ -94,6 +94,11 @@ impl Input for Exec {
         Ok(())
     }
 
+    fn rehearse(&mut self, lines: &[String], _: &std::path::Path, context: &InputContext) -> Result<()> {
+        self.decoder.rehearse(lines, context);
+        Ok(())
+    }
+
     fn ends_run(&self) -> bool {
         self.ends_run
     }

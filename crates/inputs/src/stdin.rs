@@ -64,6 +64,11 @@ impl Input for Stdin {
         end.map(drop).context(if self.1.is_some() { "can't read it" } else { "can't read standard input" })
     }
 
+    fn rehearse(&mut self, lines: &[String], _: &std::path::Path, context: &InputContext) -> Result<()> {
+        self.0.rehearse(lines, context);
+        Ok(())
+    }
+
     fn ends_run(&self) -> bool {
         true
     }

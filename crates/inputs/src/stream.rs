@@ -141,6 +141,14 @@ pub struct Decoding<'a> {
 }
 
 impl Decoder {
+    /// Takes the lines as a whole stream.
+    pub fn rehearse(&self, lines: &[String], context: &InputContext) {
+        let mut sink = self.sink(context);
+        sink.buffer().extend(lines.iter().flat_map(|line| line.bytes().chain(*b"\n")));
+        sink.take();
+        sink.finish();
+    }
+
     pub fn sink<'a>(&'a self, context: &'a InputContext) -> Decoding<'a> {
         Decoding { decoder: self, context, splitter: Splitter::new(self.framing, self.limit) }
     }

@@ -1,3 +1,4 @@
+use std::path::Path;
 use std::sync::Arc;
 
 use skidway_record::Batch;
@@ -14,6 +15,12 @@ pub trait Input: Send {
     /// Emits until there is no more or [`InputContext::stop`] is set, and emits what it holds before it returns.
     /// An error ends the run with status 1.
     fn run(&mut self, context: &InputContext) -> Result<()>;
+
+    /// For `skidway test`, in place of `start` and `run`: emits what it would make of these lines, and opens nothing.
+    /// For an input that reads files, they are the whole of the file at `path`.
+    fn rehearse(&mut self, _lines: &[String], _path: &Path, _context: &InputContext) -> Result<()> {
+        anyhow::bail!("this input takes no `lines` in a test; give it `records`")
+    }
 
     /// Whether this is a batch input. The run ends when all of those have returned.
     fn ends_run(&self) -> bool {

@@ -1,11 +1,12 @@
 //! The input as the engine sees it: it sets up the scout, the store and the follower, and runs them.
 
+use std::path::Path;
 use std::sync::mpsc::channel;
 use std::thread;
 use std::time::{Duration, Instant};
 
 use anyhow::{Context, Result};
-use skidway_plugin::{Input, InputContext, Log, StateFolder};
+use skidway_plugin::{Ack, Input, InputContext, Log, StateFolder};
 
 use crate::events::{Bell, Inotify};
 use crate::follower::Follower;
@@ -95,6 +96,10 @@ impl Input for Tail {
             return Ok(());
         }
         self.follow(scout, context)
+    }
+
+    fn rehearse(&mut self, lines: &[String], path: &Path, context: &InputContext) -> Result<()> {
+        crate::rehearsal::records(&self.follower.spec, lines, path).map(|batch| context.emit(batch, Ack::none()))
     }
 
     fn ends_run(&self) -> bool {

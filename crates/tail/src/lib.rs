@@ -25,6 +25,7 @@ mod pace;
 mod pattern;
 mod positions;
 mod reader;
+mod rehearsal;
 mod rotation;
 mod scout;
 mod spec;

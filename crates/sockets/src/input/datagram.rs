@@ -41,6 +41,11 @@ impl Input for DatagramServer {
         Ok(())
     }
 
+    fn rehearse(&mut self, lines: &[String], _: &std::path::Path, context: &InputContext) -> Result<()> {
+        self.spec.rehearse("udp", lines, context);
+        Ok(())
+    }
+
     fn run(&mut self, context: &InputContext) -> Result<()> {
         let socket = self.socket.take().context("the input has not been started")?;
         let mut burst = Burst::new();

@@ -12,8 +12,8 @@ mod tests;
 use skidway_net::{ListenSpec, MAX_REQUEST};
 use skidway_options::Reported;
 use skidway_parsers::Parser;
-use skidway_plugin::{Build, Input, Instance, Log};
-use skidway_record::{Record, Text, Time};
+use skidway_plugin::{Build, Input, InputContext, Instance, Log};
+use skidway_record::{Record, Store, Text, Time};
 
 pub use self::datagram::DatagramServer;
 pub use self::decode::{Decoder, Message, Peer, Records};
@@ -28,6 +28,20 @@ pub struct Spec {
     pub framing: Framing,
     pub decoder: Box<dyn Decoder>,
     pub instance: Instance,
+}
+
+impl Spec {
+    /// Each line is sent on its own, from 127.0.0.1; JSON may span lines.
+    fn rehearse(&self, scheme: &str, lines: &[String], context: &InputContext) {
+        let (mut records, mut pieces) = (Records::new(&self.instance.tag, Store::default()), Vec::new());
+        let whole = [lines.join("\n")];
+        for message in if matches!(self.framing, Framing::Json) { &whole } else { lines } {
+            let text = records.store().add_text(message);
+            self.framing.cut_datagram(records.store(), text, &mut pieces);
+        }
+        records.decode(&*self.decoder, &pieces, &Peer::new(scheme, Some(([127, 0, 0, 1], 40000).into())));
+        records.emit(context);
+    }
 }
 
 /// A datagram server, unless the config expects TLS of it.

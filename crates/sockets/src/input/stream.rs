@@ -26,6 +26,11 @@ impl Input for StreamServer {
         Ok(())
     }
 
+    fn rehearse(&mut self, lines: &[String], _: &std::path::Path, context: &InputContext) -> Result<()> {
+        self.spec.rehearse("tcp", lines, context);
+        Ok(())
+    }
+
     fn run(&mut self, context: &InputContext) -> Result<()> {
         let (listener, spec) = (self.listener.take().context("the input has not been started")?, self.spec.clone());
         listener.serve(context, async move |connection| receive(connection, &spec).await)

@@ -1,0 +1,85 @@
+//! A pipeline's filters and rules alone, on the calling thread: no input or output starts, and nothing is kept.
+
+use std::mem::take;
+use std::sync::Arc;
+use std::time::Instant;
+
+use skidway_buffer::Trail;
+use skidway_plugin::{Ack, Intake, Log, Release, Result};
+use skidway_record::Batch;
+
+use crate::Pipeline;
+use crate::routing::{Exits, NO_INPUT, Router};
+
+/// Each round of releases takes records one retagging further, and a cycle of rules must end.
+const MAX_ROUNDS: usize = 1024;
+
+/// Where the records of a [`rehearse`] ended up.
+#[derive(Default)]
+pub struct Arrivals {
+    /// Each with its output's position.
+    pub delivered: Vec<(usize, Arc<Batch>)>,
+    /// The name of a stage, and a batch whose rejected records it has set aside.
+    pub dead_letters: Vec<(String, Batch)>,
+}
+
+/// Keeps the batches that it is handed.
+#[derive(Default)]
+pub struct Tray(parking_lot::Mutex<Vec<Batch>>);
+
+impl Tray {
+    pub fn take(&self) -> Vec<Batch> {
+        take(&mut self.0.lock())
+    }
+}
+
+impl Intake for Tray {
+    fn emit(&self, batch: Batch, ack: Ack) {
+        self.0.lock().push(batch);
+        ack.settle();
+    }
+
+    fn progress(&self, _done: u64, _total: Option<u64>) {}
+}
+
+/// Routes the batches, each from the input that is its `source`, and ends as a batch run does.
+pub fn rehearse(pipeline: Pipeline, batches: Vec<Batch>) -> Result<Arrivals> {
+    let Pipeline { service, inputs, labels, mut outputs, .. } = pipeline;
+    let (mut router, mut arrivals) = (Router::new(service.log.clone()), Arrivals::default());
+    inputs.into_iter().for_each(|node| router.add_input(node.log, node.processors, node.label, node.routes));
+    labels.into_iter().for_each(|(name, rules)| router.add_label(name, rules));
+    outputs.iter_mut().for_each(|node| router.add_output(node));
+    let emitted = Arc::new(Tray::default());
+    service.emitter.connect(emitted.clone());
+    router.start()?;
+    batches.into_iter().for_each(|batch| router.route(batch, Ack::none(), &mut arrivals));
+    router.input_is_complete();
+    for _ in 0..MAX_ROUNDS {
+        let mut any = router.release(Release::All, &mut arrivals);
+        let now = Instant::now();
+        while router.deadline().is_some_and(|at| at <= now) && router.release(Release::Due(now), &mut arrivals) {
+            any = true;
+        }
+        for batch in emitted.take() {
+            router.route(Batch { source: NO_INPUT, ..batch }, Ack::none(), &mut arrivals);
+            any = true;
+        }
+        if !any {
+            break;
+        }
+    }
+    router.close();
+    Ok(arrivals)
+}
+
+impl Exits for Arrivals {
+    fn deliver(&mut self, output: usize, batch: Arc<Batch>, ack: Ack) {
+        self.delivered.push((output, batch));
+        ack.settle();
+    }
+
+    fn set_aside(&mut self, stage: &Log, _: Trail, batch: &mut Batch, _: &Ack) {
+        self.dead_letters.push((stage.name().to_owned(), batch.clone()));
+        batch.rejected.clear();
+    }
+}
