@@ -1,6 +1,6 @@
 //! Configs name files and hold Ruby, in more spellings than a filter on the input could know. So the kernel refuses.
 
-use std::fs::{self, File};
+use std::fs;
 use std::path::PathBuf;
 use std::sync::LazyLock;
 use std::{env, process};
@@ -23,7 +23,7 @@ pub fn scratch(name: &str) -> PathBuf {
 /// From here on no program can be run, and no file opened but time zones, [`scratch`] and the fuzzer's own.
 pub fn confine() {
     fs::create_dir_all(&*SCRATCH).expect("a temporary folder");
-    Log::redirect(File::create("/dev/null").expect("a place for the log"));
+    Log::redirect("/dev/null".as_ref()).expect("a place for the log");
     restrict().expect("fuzzing needs Linux 6.2 or later, with Landlock");
 }
 

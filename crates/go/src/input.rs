@@ -38,6 +38,15 @@ impl Input for GoInput {
         Ok(())
     }
 
+    /// Its library is registered anew.
+    fn outlives_reload(&self) -> bool {
+        false
+    }
+
+    fn starts_alone(&self) -> bool {
+        true
+    }
+
     fn run(&mut self, context: &InputContext) -> Result<()> {
         let instance = self.instance.context("the plugin has not started")?;
         let mut due = Instant::now() + INTERVAL;

@@ -103,6 +103,11 @@ impl Output for GoOutput {
         Ok(())
     }
 
+    /// Many plugins keep their state in globals, which the predecessor's exit would clear.
+    fn starts_alone(&self) -> bool {
+        true
+    }
+
     fn send(&mut self, chunk: &Chunk<'_>) -> Result<(), SendError> {
         let instance = self.instance.get().context("the plugin has not started")?;
         // The SDK's decoder stops at a time of another type, and its callers take that for the end of the chunk.

@@ -11,6 +11,11 @@ pub trait Filter: Send {
         Ok(())
     }
 
+    /// Whether a reload must close its predecessor before `start`. Otherwise the two stand side by side for a moment.
+    fn starts_alone(&self) -> bool {
+        false
+    }
+
     /// Edits, drops, adds or rejects records; see [`Batch::edit`].
     fn apply(&mut self, batch: &mut Batch, context: &mut FilterContext);
 

@@ -32,6 +32,16 @@ pub trait Input: Send {
         false
     }
 
+    /// Whether a reload that leaves its settings as they were lets it run on.
+    fn outlives_reload(&self) -> bool {
+        true
+    }
+
+    /// Whether `start` takes up what its predecessor saved, so that a reload must close that one first.
+    fn starts_alone(&self) -> bool {
+        false
+    }
+
     /// Runs once the outputs are done and no further token will settle: the time to save offsets.
     fn close(&mut self) -> Result<()> {
         Ok(())

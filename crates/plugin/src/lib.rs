@@ -7,6 +7,7 @@ mod ack;
 mod build;
 mod emitter;
 mod filter;
+mod identity;
 mod input;
 mod leftovers;
 mod log;
@@ -23,6 +24,7 @@ pub use build::{
 };
 pub use emitter::{ERROR_LABEL, Emitter, ROOT_LABEL};
 pub use filter::{Filter, FilterContext, Predicate, Release};
+pub use identity::Identities;
 pub use input::{Input, InputContext, Intake};
 pub use leftovers::{ChunkFiles, Leftovers};
 pub use log::{Level, Log, Problem};

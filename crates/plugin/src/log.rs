@@ -3,10 +3,11 @@ use std::fmt::Display;
 use std::fs::File;
 use std::io::Write;
 use std::panic::Location;
-use std::sync::{Arc, OnceLock};
+use std::path::Path;
+use std::sync::Arc;
 use std::time::{Duration, Instant, SystemTime};
 
-use parking_lot::Mutex;
+use parking_lot::{Mutex, RwLock};
 use skidway_options::choice;
 
 choice! {
@@ -21,8 +22,8 @@ choice! {
     }
 }
 
-static LOG_FILE: OnceLock<File> = OnceLock::new();
-static LISTENER: OnceLock<Listener> = OnceLock::new();
+static LOG_FILE: RwLock<Option<(File, Box<Path>)>> = RwLock::new(None);
+static LISTENER: RwLock<Option<Listener>> = RwLock::new(None);
 
 type Listener = Box<dyn Fn(Level, &str, &str) + Send + Sync>;
 
@@ -64,19 +65,31 @@ impl Log {
         Log(Arc::new(Shared { name: name.into(), level, floods: Mutex::default(), last_problem: Mutex::default() }))
     }
 
-    /// Sends the messages of every log to this file from now on. Only the first call counts.
-    pub fn redirect(file: File) {
-        LOG_FILE.get_or_init(|| file);
+    /// Appends the messages of every log to this file from now on.
+    pub fn redirect(path: &Path) -> std::io::Result<()> {
+        *LOG_FILE.write() = Some((File::options().create(true).append(true).open(path)?, path.into()));
+        Ok(())
+    }
+
+    /// Opens the log file anew, if there is one, as after its rotation.
+    pub fn reopen() -> std::io::Result<()> {
+        let path = LOG_FILE.read().as_ref().map(|(_, path)| path.clone());
+        path.map_or(Ok(()), |path| Log::redirect(&path))
     }
 
     /// From now on also hands over each message that is written, with its level and its log's name. The listener
-    /// must not wait. Only the first call counts.
+    /// must not wait. It replaces the one before.
     pub fn listen(listener: impl Fn(Level, &str, &str) + Send + Sync + 'static) {
-        LISTENER.get_or_init(|| Box::new(listener));
+        *LISTENER.write() = Some(Box::new(listener));
     }
 
     pub fn name(&self) -> &str {
         &self.0.name
+    }
+
+    /// Whether both are the log of one plugin, and not merely of its successor with the same name.
+    pub fn is(&self, other: &Log) -> bool {
+        Arc::ptr_eq(&self.0, &other.0)
     }
 
     pub fn last_problem(&self) -> Option<Problem> {
@@ -129,7 +142,7 @@ impl Log {
             return;
         }
         let message = message.to_string();
-        if let Some(listener) = LISTENER.get() {
+        if let Some(listener) = &*LISTENER.read() {
             listener(level, &self.0.name, &message);
         }
         if level <= Level::Warn {
@@ -145,7 +158,7 @@ impl Log {
         }
         line.push('\n');
         // There is nowhere to report that a report failed.
-        let _ = match LOG_FILE.get() {
+        let _ = match LOG_FILE.read().as_ref().map(|(file, _)| file) {
             Some(mut file) => file.write_all(line.as_bytes()),
             None => std::io::stderr().write_all(line.as_bytes()),
         };

@@ -12,6 +12,11 @@ pub trait Output: Send {
         Ok(())
     }
 
+    /// Whether a reload must close its predecessor before `start`. Otherwise the two stand side by side for a moment.
+    fn starts_alone(&self) -> bool {
+        false
+    }
+
     /// `Ok` means that every record is stored, and their source may forget them.
     fn send(&mut self, chunk: &Chunk<'_>) -> Result<(), SendError>;
 

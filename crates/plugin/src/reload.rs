@@ -1,5 +1,7 @@
 use parking_lot::Mutex;
 
+use crate::Log;
+
 static RELOAD: Mutex<Reload> = Mutex::new(Reload::new());
 
 /// The process's reloads of its config. Anything may request one, and the engine serves them one at a time.
@@ -10,6 +12,7 @@ pub struct Reload {
     count: u64,
     failures: u64,
     last_error: Option<String>,
+    leaving: Vec<Log>,
 }
 
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
@@ -25,7 +28,15 @@ pub struct ReloadStatus {
 
 impl Reload {
     const fn new() -> Reload {
-        Reload { wake: None, is_requested: false, has_begun: false, count: 0, failures: 0, last_error: None }
+        Reload {
+            wake: None,
+            is_requested: false,
+            has_begun: false,
+            count: 0,
+            failures: 0,
+            last_error: None,
+            leaving: Vec::new(),
+        }
     }
 
     /// Never waits. A request during a reload brings one more. `false` if nothing serves requests in this run.
@@ -47,6 +58,16 @@ impl Reload {
         RELOAD.lock().take_up()
     }
 
+    /// For the engine: names the plugins that the reload is to replace, by their logs.
+    pub fn set_leaving(plugins: Vec<Log>) {
+        RELOAD.lock().leaving = plugins;
+    }
+
+    /// Whether a reload is about to replace the plugin with this log, so that another may take over what it holds.
+    pub fn is_leaving(plugin: &Log) -> bool {
+        RELOAD.lock().leaving.iter().any(|leaving| leaving.is(plugin))
+    }
+
     /// For the engine.
     pub fn finish(result: Result<(), String>) {
         RELOAD.lock().end(result);
@@ -66,6 +87,7 @@ impl Reload {
     fn end(&mut self, result: Result<(), String>) {
         *if result.is_ok() { &mut self.count } else { &mut self.failures } += 1;
         (self.has_begun, self.last_error) = (false, result.err());
+        self.leaving.clear();
     }
 
     fn describe(&self) -> ReloadStatus {

@@ -3,7 +3,7 @@ use std::fs::{DirBuilder, File, TryLockError};
 use std::io;
 use std::os::unix::fs::DirBuilderExt;
 use std::path::{Path, PathBuf};
-use std::sync::Arc;
+use std::sync::{Arc, OnceLock};
 
 use parking_lot::Mutex;
 
@@ -24,6 +24,8 @@ struct Shared {
     wanted: Option<PathBuf>,
     log: Log,
     claim: Mutex<Claim>,
+    /// After a reload, the first pipeline's folder, which holds the lock.
+    first: OnceLock<StateFolder>,
 }
 
 enum Claim {
@@ -45,7 +47,7 @@ impl StateFolder {
     }
 
     fn new(wanted: Option<PathBuf>, log: Log) -> StateFolder {
-        StateFolder(Arc::new(Shared { wanted, log, claim: Mutex::new(Claim::NotYet) }))
+        StateFolder(Arc::new(Shared { wanted, log, claim: Mutex::new(Claim::NotYet), first: OnceLock::new() }))
     }
 
     /// The folder, if an earlier run or this one has made it. For reading at the start.
@@ -73,7 +75,15 @@ impl StateFolder {
         Ok(true)
     }
 
+    /// For a reload: makes this the folder that `old` has, or will have.
+    pub fn succeed(&self, old: &StateFolder) {
+        self.0.first.get_or_init(|| old.0.first.get().unwrap_or(old).clone());
+    }
+
     fn claim(&self, create: bool) -> Option<PathBuf> {
+        if let Some(first) = self.0.first.get() {
+            return first.claim(create);
+        }
         let mut claim = self.0.claim.lock();
         if matches!(*claim, Claim::NotYet) {
             let wanted = self.0.wanted.as_deref().ok_or_else(|| io::Error::other("HOME is not set"));

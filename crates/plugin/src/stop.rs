@@ -1,5 +1,5 @@
-use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering};
+use std::sync::{Arc, Weak};
 use std::time::Instant;
 
 use parking_lot::{Condvar, Mutex};
@@ -21,6 +21,7 @@ struct State {
     deadline: Option<Instant>,
     wakers: Vec<Box<dyn FnOnce() + Send>>,
     last_works: Vec<Box<dyn FnOnce() + Send>>,
+    followers: Vec<Weak<Shared>>,
 }
 
 impl Stop {
@@ -33,6 +34,7 @@ impl Stop {
         drop(state);
         self.0.changed.notify_all();
         wakers.into_iter().for_each(|wake| wake());
+        self.followers().iter().for_each(|follower| follower.request(0));
     }
 
     /// Chooses the exit status as [`request`](Stop::request) does, and lets the run go on.
@@ -71,6 +73,27 @@ impl Stop {
     /// For the engine.
     pub fn set_deadline(&self, deadline: Option<Instant>) {
         self.0.state.lock().deadline = deadline;
+        self.followers().iter().for_each(|follower| follower.set_deadline(deadline));
+    }
+
+    /// For the engine: passes the request and the deadline on to `follower`.
+    pub fn lead(&self, follower: &Stop) {
+        let mut state = self.0.state.lock();
+        state.followers.retain(|known| known.strong_count() > 0);
+        state.followers.push(Arc::downgrade(&follower.0));
+        drop(state);
+        if self.is_set() {
+            follower.request(0);
+        }
+    }
+
+    /// For the engine: undoes [`lead`](Stop::lead).
+    pub fn let_go(&self, follower: &Stop) {
+        self.0.state.lock().followers.retain(|known| known.as_ptr() != Arc::as_ptr(&follower.0));
+    }
+
+    fn followers(&self) -> Vec<Stop> {
+        self.0.state.lock().followers.iter().filter_map(Weak::upgrade).map(Stop).collect()
     }
 
     /// For the engine.

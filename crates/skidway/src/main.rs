@@ -8,7 +8,6 @@ mod flags;
 mod fluentd;
 mod help;
 
-use std::fs::File;
 use std::io::{self, Write};
 use std::path::{Path, PathBuf};
 use std::process::ExitCode;
@@ -104,9 +103,8 @@ fn check(pipeline: Option<Pipeline>, dry_run: bool, diagnostics: &Diagnostics) -
 
 fn log_to(file: Option<PathBuf>) {
     let Some(path) = file else { return };
-    match File::options().create(true).append(true).open(&path) {
-        Ok(file) => Log::redirect(file),
-        Err(error) => report(format_args!("skidway: can't write the log file {}: {error}\n", path.display())),
+    if let Err(error) = Log::redirect(&path) {
+        report(format_args!("skidway: can't write the log file {}: {error}\n", path.display()));
     }
 }
 

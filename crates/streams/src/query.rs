@@ -190,6 +190,10 @@ impl Query {
         self.timed.as_ref()?.windows.oldest()
     }
 
+    pub(crate) fn keep_repeated(&mut self) {
+        self.timed.iter_mut().for_each(|timed| timed.windows.keep_repeated(&self.select));
+    }
+
     pub(crate) fn save(&self, now: Instant) -> Option<Vec<u8>> {
         let (timed, mut out) = (self.timed.as_ref()?, Encoder::default());
         out.int(timed.clock.saved(now));

@@ -188,6 +188,13 @@ impl Windows {
         [&self.open, &self.late].into_iter().filter_map(|panes| Some(panes.keys().next()?.0)).min()
     }
 
+    /// Takes it that no record will be given again.
+    pub fn keep_repeated(&mut self, select: &Select) {
+        for ((start, _), pane) in self.open.extract_if(.., |(_, is_repeated), _| *is_repeated).collect::<Vec<_>>() {
+            self.open.entry((start, false)).or_default().merge(select, &pane);
+        }
+    }
+
     /// Late records are not saved: emit them first.
     pub fn save(&self, out: &mut Encoder) {
         out.bytes(self.tag.as_bytes());

@@ -59,11 +59,22 @@ pub struct Outlet {
     pub has_several_files: bool,
     /// Whether the next run reads these lines again. One that merely has nowhere to keep its offsets may not.
     starts_over: bool,
+    /// Whether the next run takes up what this one leaves undelivered.
+    pub resumes: bool,
 }
 
 impl Outlet {
     pub fn new(ledger: Ledger, rules: LineRules, starts_over: bool, log: Log) -> Self {
-        Self { ledger, log, rules, lines: Lines::default(), long_lines: 0, has_several_files: false, starts_over }
+        Self {
+            ledger,
+            log,
+            rules,
+            lines: Lines::default(),
+            long_lines: 0,
+            has_several_files: false,
+            starts_over,
+            resumes: false,
+        }
     }
 }
 
@@ -175,8 +186,10 @@ impl Followed {
             Flush::Due(now) => self.decoder.flush_due(&mut batch, self.reader.line_start(), now),
             Flush::Groups | Flush::Everything => self.decoder.flush_all(&mut batch, self.reader.line_start()),
         }
-        let mut ack =
-            if outlet.starts_over { Ack::repeated() } else { self.token(self.decoder.held_offset(), &outlet.ledger) };
+        let mut ack = self.token(self.decoder.held_offset(), &outlet.ledger);
+        if !outlet.resumes {
+            mem::replace(&mut ack, if outlet.starts_over { Ack::repeated() } else { Ack::none() }).settle();
+        }
         ack.merge(if self.decoder.inherited_offset().is_some() {
             self.inherited.share()
         } else {

@@ -154,7 +154,7 @@ impl Follower {
                 self.drain(key, context);
             } else if let Some(file) = self.files.get_mut(key)
                 && file.deadline().is_some()
-                && !(self.outlet.ledger.is_kept() && file.has_changed())
+                && !(self.outlet.resumes && file.has_changed())
             {
                 file.deliver(Flush::Groups, &mut self.outlet, context);
             }

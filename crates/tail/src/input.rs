@@ -38,7 +38,7 @@ impl Tail {
     }
 
     fn store(&self) -> Result<Option<Store>> {
-        let Spec { offsets, name, .. } = &self.follower.spec;
+        let Spec { offsets, name, is_batch, .. } = &self.follower.spec;
         let place = match offsets {
             Offsets::Forgotten => None,
             Offsets::InStateFolder(settings) => self.state.create().map(|folder| (folder.join(STATE_FILE), *settings)),
@@ -48,7 +48,10 @@ impl Tail {
                 return Store::with_positions(positions, folder.as_deref(), *settings, selection).map(Some);
             }
         };
-        place.map(|(path, settings)| Store::open(&path, settings, name)).transpose()
+        match place {
+            Some((path, settings)) => Store::open(&path, settings, name).map(Some),
+            None => (!is_batch).then(|| Store::in_memory(name)).transpose(),
+        }
     }
 
     fn run_batch(&mut self, mut scout: Scout, context: &InputContext) {
@@ -104,6 +107,10 @@ impl Input for Tail {
 
     fn ends_run(&self) -> bool {
         self.follower.spec.is_batch
+    }
+
+    fn starts_alone(&self) -> bool {
+        true
     }
 
     fn close(&mut self) -> Result<()> {

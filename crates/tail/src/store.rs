@@ -85,7 +85,10 @@ pub struct Stored {
 struct Database {
     connection: Connection,
     at_start: Vec<Stored>,
-    claimed: HashSet<RowId>,
+    /// Whether an input has closed since `at_start` was read, as in a reload.
+    is_outdated: bool,
+    /// The input that writes each row.
+    claimed: HashMap<RowId, i64>,
     /// Is kept in step with the rows.
     positions: Option<PositionFile>,
 }
@@ -93,12 +96,13 @@ struct Database {
 impl Database {
     fn new(mut connection: Connection, settings: Settings) -> anyhow::Result<Self> {
         prepare(&mut connection, settings)?;
-        let at_start = connection.prepare(LOAD)?.query_map([], load)?.collect::<Result<_, _>>()?;
-        Ok(Self { connection, at_start, claimed: HashSet::new(), positions: None })
+        Ok(Self { connection, at_start: Vec::new(), is_outdated: true, claimed: HashMap::new(), positions: None })
     }
 }
 
 static DATABASES: Mutex<Vec<(PathBuf, Weak<Mutex<Database>>)>> = Mutex::new(Vec::new());
+/// By the name of their input.
+static IN_MEMORY: Mutex<Vec<(String, Arc<Mutex<Database>>)>> = Mutex::new(Vec::new());
 
 /// One input's use of a database.
 pub struct Store {
@@ -106,16 +110,41 @@ pub struct Store {
     input: i64,
     /// This input has run before with this database.
     pub is_known: bool,
+    /// Whether the offsets end with the process.
+    pub is_in_memory: bool,
 }
 
 impl Store {
     pub fn open(path: &Path, settings: Settings, input_name: &str) -> anyhow::Result<Self> {
-        let open = || {
-            let database = shared_database(path, settings)?;
-            let (input, is_known) = register(&database.lock().connection, input_name)?;
-            anyhow::Ok(Self { database, input, is_known })
-        };
-        open().with_context(|| format!("can't use the offset database {}", path.display()))
+        let opened = shared_database(path, settings).and_then(|database| Store::of(database, input_name));
+        opened.with_context(|| format!("can't use the offset database {}", path.display()))
+    }
+
+    /// Offsets that outlast a reload, and not the process.
+    pub fn in_memory(input_name: &str) -> anyhow::Result<Self> {
+        let mut all = IN_MEMORY.lock();
+        let place = all.iter().position(|(name, _)| name == input_name).unwrap_or(all.len());
+        if place == all.len() {
+            let settings = Settings { synchronous: "off", journal_mode: "memory", exclusive: true };
+            all.push((
+                input_name.into(),
+                Arc::new(Mutex::new(Database::new(Connection::open_in_memory()?, settings)?)),
+            ));
+        }
+        let mut store = Store::of(all[place].1.clone(), input_name)?;
+        store.is_in_memory = true;
+        Ok(store)
+    }
+
+    fn of(shared: Arc<Mutex<Database>>, input_name: &str) -> anyhow::Result<Self> {
+        let mut guard = shared.lock();
+        let database = &mut *guard;
+        if std::mem::take(&mut database.is_outdated) {
+            database.at_start = database.connection.prepare(LOAD)?.query_map([], load)?.collect::<Result<_, _>>()?;
+        }
+        let (input, is_known) = register(&database.connection, input_name)?;
+        drop(guard);
+        Ok(Self { database: shared, input, is_known, is_in_memory: false })
     }
 
     /// The position file says how far each file is read. A database of its own in `folder` adds what is known of
@@ -131,9 +160,8 @@ impl Store {
             let name = Digest::of(std::path::absolute(&spec.path)?.as_os_str().as_bytes()).hash;
             let path = folder.map(|folder| folder.join(format!("tail-{name:016x}.db")));
             let database = Database::new(path.map_or_else(Connection::open_in_memory, Connection::open)?, settings)?;
-            let (input, is_known) = register(&database.connection, "pos_file")?;
-            let store =
-                Self { database: Arc::new(Mutex::new(database)), input, is_known: is_known && entries.is_some() };
+            let mut store = Store::of(Arc::new(Mutex::new(database)), "pos_file")?;
+            store.is_known &= entries.is_some();
             store.adopt(file, entries.unwrap_or_default(), selection).map(|()| store)
         };
         open().with_context(|| format!("can't use the position file {}", spec.path.display()))
@@ -158,6 +186,7 @@ impl Store {
         kept.iter().for_each(|stored| file.set(stored.row, &stored.entry));
         let mut database = self.database.lock();
         (database.at_start, database.positions) = (kept, Some(file));
+        database.claimed.clear();
         Ok(())
     }
 
@@ -178,12 +207,13 @@ impl Store {
 
     /// Takes a row for this input to write. If another has taken it, this one needs a row of its own.
     pub fn claim(&self, row: RowId) -> Option<RowId> {
-        self.database.lock().claimed.insert(row).then_some(row)
+        let claimed = &mut self.database.lock().claimed;
+        (!claimed.contains_key(&row)).then_some(row).inspect(|_| _ = claimed.insert(row, self.input))
     }
 
     /// Writes the changes in one transaction, and returns the row of each entry.
     pub fn write(&self, saved: &[(Option<RowId>, Entry)], removed: &[RowId]) -> anyhow::Result<Vec<RowId>> {
-        let Database { connection, positions, .. } = &mut *self.database.lock();
+        let Database { connection, positions, claimed, .. } = &mut *self.database.lock();
         let transaction = connection.transaction_with_behavior(TransactionBehavior::Immediate)?;
         for row in removed {
             transaction.prepare_cached("DELETE FROM in_tail_files WHERE id = ?")?.execute([row])?;
@@ -197,7 +227,17 @@ impl Store {
             positions.save()?;
         }
         transaction.commit()?;
+        removed.iter().for_each(|row| _ = claimed.remove(row));
+        claimed.extend(rows.iter().map(|row| (*row, self.input)));
         Ok(rows)
+    }
+}
+
+impl Drop for Store {
+    fn drop(&mut self) {
+        let mut database = self.database.lock();
+        database.is_outdated = true;
+        database.claimed.retain(|_, input| *input != self.input);
     }
 }
 

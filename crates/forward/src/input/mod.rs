@@ -59,7 +59,7 @@ impl Input for ForwardInput {
     fn start(&mut self) -> Result<()> {
         self.listener = Some(self.spec.listen.bind(&self.log)?);
         if self.spec.answers_heartbeats {
-            self.heartbeats = Some(self.spec.listen.bind_datagrams(&self.stop)?);
+            self.heartbeats = Some(self.spec.listen.bind_datagrams(&self.stop, &self.log)?);
         }
         Ok(())
     }

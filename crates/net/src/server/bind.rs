@@ -3,16 +3,30 @@
 use std::net::{SocketAddr, ToSocketAddrs};
 use std::os::unix::fs::{FileTypeExt, MetadataExt, PermissionsExt};
 use std::path::{Path, PathBuf};
+use std::sync::{Arc, Weak};
 use std::{fs, io};
 
-use skidway_plugin::{Context, Result, ensure};
+use parking_lot::Mutex;
+use skidway_plugin::{Context, Log, Reload, Result, ensure};
 use socket2::{Domain, SockAddr, Socket, Type};
 use tokio::net::{TcpListener, UnixListener};
 
 use super::{ListenAddress, ListenSpec};
 
+/// Who listens where. A reload finds here the sockets to hand on, so that no sender is refused meanwhile.
+static CLAIMS: Mutex<Vec<Weak<Claim>>> = Mutex::new(Vec::new());
+
+/// One plugin's use of a socket.
+pub struct Claim {
+    owner: Log,
+    address: ListenAddress,
+    kind: Type,
+    socket: Socket,
+    file: Option<Arc<SocketFile>>,
+}
+
 /// A Unix socket's name, which is removed with it unless another socket has taken it since.
-pub struct SocketFile {
+struct SocketFile {
     path: PathBuf,
     inode: u64,
 }
@@ -51,19 +65,32 @@ impl Acceptor {
 }
 
 /// A socket that doesn't block, and listens if it is for streams.
-pub fn bind(spec: &ListenSpec, kind: Type) -> Result<(Socket, Option<SocketFile>)> {
+pub fn bind(spec: &ListenSpec, kind: Type, owner: &Log) -> Result<(Socket, Arc<Claim>)> {
     let open = || -> Result<_> {
-        let (socket, file) = match &spec.address {
-            ListenAddress::Ip { host, port } => (bind_ip(host, *port, kind, spec.shares_port)?, None),
-            ListenAddress::Unix { path, mode } => bind_unix(path, *mode, kind)?,
+        let (socket, file) = match (given_up(&spec.address, kind), &spec.address) {
+            (Some(old), _) => (old.socket.try_clone()?, old.file.clone()),
+            (None, ListenAddress::Ip { host, port }) => (bind_ip(host, *port, kind, spec.shares_port)?, None),
+            (None, ListenAddress::Unix { path, mode }) => bind_unix(path, *mode, kind)?,
         };
         socket.set_nonblocking(true)?;
         if kind == Type::STREAM {
             socket.listen(spec.backlog)?;
         }
-        Ok((socket, file))
+        let (owner, address) = (owner.clone(), spec.address.clone());
+        let claim = Arc::new(Claim { owner, address, kind, socket: socket.try_clone()?, file });
+        CLAIMS.lock().push(Arc::downgrade(&claim));
+        Ok((socket, claim))
     };
     open().with_context(|| format!("can't listen on {}", spec.address))
+}
+
+/// The socket at this address, if all who use it are about to be replaced.
+fn given_up(address: &ListenAddress, kind: Type) -> Option<Arc<Claim>> {
+    let mut claims = CLAIMS.lock();
+    claims.retain(|claim| claim.strong_count() > 0);
+    let here = claims.iter().filter_map(Weak::upgrade).filter(|claim| claim.address == *address && claim.kind == kind);
+    let mut here: Vec<_> = here.collect();
+    if here.iter().all(|claim| Reload::is_leaving(&claim.owner)) { here.pop() } else { None }
 }
 
 fn bind_ip(host: &str, port: u16, kind: Type, shares_port: bool) -> Result<Socket> {
@@ -80,7 +107,7 @@ fn bind_ip(host: &str, port: u16, kind: Type, shares_port: bool) -> Result<Socke
     Ok(socket)
 }
 
-fn bind_unix(path: &Path, mode: Option<u32>, kind: Type) -> Result<(Socket, Option<SocketFile>)> {
+fn bind_unix(path: &Path, mode: Option<u32>, kind: Type) -> Result<(Socket, Option<Arc<SocketFile>>)> {
     let address = SockAddr::unix(path)?;
     if let Ok(found) = path.symlink_metadata() {
         ensure!(found.file_type().is_socket(), "a file that is not a socket has that name");
@@ -96,5 +123,5 @@ fn bind_unix(path: &Path, mode: Option<u32>, kind: Type) -> Result<(Socket, Opti
     if let Some(mode) = mode {
         fs::set_permissions(path, fs::Permissions::from_mode(mode))?;
     }
-    Ok((socket, Some(file)))
+    Ok((socket, Some(Arc::new(file))))
 }

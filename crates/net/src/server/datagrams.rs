@@ -2,13 +2,14 @@ use std::io::{self, PipeReader};
 use std::net::{SocketAddr, UdpSocket};
 use std::os::fd::AsFd;
 use std::os::unix::net::UnixDatagram;
+use std::sync::Arc;
 
 use rustix::event::{PollFd, PollFlags, poll};
 use rustix::io::retry_on_intr;
-use skidway_plugin::{Result, Stop};
+use skidway_plugin::{Log, Result, Stop};
 use socket2::Type;
 
-use super::bind::{SocketFile, bind};
+use super::bind::{Claim, bind};
 use super::{ListenAddress, ListenSpec};
 
 /// What the kernel is asked to hold while the input is busy. It grants at most `net.core.rmem_max`.
@@ -19,7 +20,7 @@ pub struct Datagrams {
     socket: Socket,
     /// Ends when the stop is requested.
     stop: PipeReader,
-    _file: Option<SocketFile>,
+    _claim: Arc<Claim>,
 }
 
 enum Socket {
@@ -29,8 +30,8 @@ enum Socket {
 
 impl ListenSpec {
     /// For `Input::start`. The stop is `build.environment.stop`.
-    pub fn bind_datagrams(&self, stop: &Stop) -> Result<Datagrams> {
-        let (socket, file) = bind(self, Type::DGRAM)?;
+    pub fn bind_datagrams(&self, stop: &Stop, log: &Log) -> Result<Datagrams> {
+        let (socket, claim) = bind(self, Type::DGRAM, log)?;
         socket.set_recv_buffer_size(RECEIVE_BUFFER)?;
         let socket = match self.address {
             ListenAddress::Ip { .. } => Socket::Udp(socket.into()),
@@ -38,7 +39,7 @@ impl ListenSpec {
         };
         let (stopped, running) = io::pipe()?;
         stop.on_request(move || drop(running));
-        Ok(Datagrams { socket, stop: stopped, _file: file })
+        Ok(Datagrams { socket, stop: stopped, _claim: claim })
     }
 }
 

@@ -23,7 +23,7 @@ use tokio::task::{LocalSet, spawn_local};
 use tokio::time::{sleep, timeout};
 use tokio_rustls::TlsAcceptor;
 
-use self::bind::{Acceptor, SocketFile};
+use self::bind::{Acceptor, Claim};
 use self::budget::Budget;
 pub use self::budget::Lease;
 pub use self::connection::{Connection, Reader, Writer};
@@ -77,9 +77,9 @@ impl ListenSpec {
     /// Reads the certificates and listens for streams. For `Input::start`.
     pub fn bind(&self, log: &Log) -> Result<Listener> {
         let tls = self.tls.as_ref().map(ServerTls::load).transpose()?;
-        let (socket, file) = bind::bind(self, Type::STREAM)?;
+        let (socket, claim) = bind::bind(self, Type::STREAM, log)?;
         log.info(format_args!("listening on {}", self.address));
-        Ok(Listener { socket, file, tls, spec: self.clone(), share: DescriptorShare::new(), log: log.clone() })
+        Ok(Listener { socket, claim, tls, spec: self.clone(), share: DescriptorShare::new(), log: log.clone() })
     }
 }
 
@@ -213,7 +213,7 @@ impl<T: AsyncFn(Connection) -> Result<()> + 'static> Handler for T {}
 /// A socket that listens for streams.
 pub struct Listener {
     socket: Socket,
-    file: Option<SocketFile>,
+    claim: Arc<Claim>,
     tls: Option<TlsAcceptor>,
     spec: ListenSpec,
     share: DescriptorShare,
@@ -249,7 +249,7 @@ impl Listener {
     }
 
     async fn accept(self, emitter: Emitter, stopping: watch::Receiver<bool>, handle: Rc<impl Handler>) -> Result<()> {
-        let Listener { socket, file: _file, tls, spec, share, log } = self;
+        let Listener { socket, claim: _claim, tls, spec, share, log } = self;
         let ListenSpec { max_connections, handshake_timeout, idle_timeout, .. } = spec;
         let max_connections = max_connections.min(share.of(raise_descriptor_limit())).max(1);
         let server = Server(Rc::new(Shared {

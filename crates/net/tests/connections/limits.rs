@@ -65,7 +65,7 @@ fn a_unix_socket_replaces_only_a_stale_one_and_is_removed() {
 #[test]
 fn a_wait_for_datagrams_ends_with_one_or_with_the_stop() {
     let (stop, mut buffer) = (Stop::default(), [0; 8]);
-    let datagrams = listen_spec("").bind_datagrams(&stop).unwrap();
+    let datagrams = listen_spec("").bind_datagrams(&stop, &quiet()).unwrap();
     let address = datagrams.socket().local_addr().unwrap().as_socket().unwrap();
     let sender = UdpSocket::bind("127.0.0.1:0").unwrap();
     sender.send_to(b"one", address).unwrap();

@@ -59,6 +59,15 @@ impl Input for RubyInput {
         Ok(())
     }
 
+    /// Its code may have changed.
+    fn outlives_reload(&self) -> bool {
+        false
+    }
+
+    fn starts_alone(&self) -> bool {
+        true
+    }
+
     fn run(&mut self, context: &InputContext) -> Result<()> {
         let hotline = self.hotline.clone();
         context.stop.on_request(move || ask_to_shut_down(&hotline));

@@ -33,7 +33,7 @@ impl DatagramServer {
 
 impl Input for DatagramServer {
     fn start(&mut self) -> Result<()> {
-        let socket = self.socket.insert(self.spec.listen.bind_datagrams(&self.stop)?);
+        let socket = self.socket.insert(self.spec.listen.bind_datagrams(&self.stop, &self.spec.instance.log)?);
         if let Some(size) = self.receive_buffer {
             socket.socket().set_recv_buffer_size(size.min(i32::MAX as usize))?;
         }

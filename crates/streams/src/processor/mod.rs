@@ -8,7 +8,7 @@ use std::thread::{self, JoinHandle};
 use std::time::{Duration, Instant};
 
 use anyhow::Result;
-use skidway_plugin::{Ack, Emitter, Environment, Filter, FilterContext, Level, Log, Release};
+use skidway_plugin::{Ack, Emitter, Environment, Filter, FilterContext, Level, Log, Release, Reload};
 use skidway_record::{Batch, Record};
 use skidway_sql::ast::Purpose;
 use skidway_sql::{Row, Setting};
@@ -229,6 +229,13 @@ impl Processor {
     /// Saves the windows for the next start. If that can't be done, they are emitted.
     fn suspend(&mut self) {
         self.is_ending = true;
+        // After a reload, files go on where they were, even those that a start reads from the top.
+        if Reload::is_leaving(&self.log) {
+            for task in self.tasks.iter_mut().filter(|task| task.query.oldest().is_some()) {
+                task.query.keep_repeated();
+                task.has_state = true;
+            }
+        }
         self.save();
         let needs_disk = self.tasks.iter().any(|task| task.has_state);
         if needs_disk && !(self.saver.folder.create().is_some() && self.saver.flush()) {
@@ -244,6 +251,10 @@ impl Filter for Processor {
         let saver = self.saver.clone();
         self.saver_thread = Some(thread::Builder::new().name("windows".into()).spawn(move || saver.run())?);
         Ok(())
+    }
+
+    fn starts_alone(&self) -> bool {
+        true
     }
 
     /// Rows go with the batch that brought them about, so that its input waits while their outputs are behind.

@@ -46,6 +46,7 @@ impl Follower {
             let rows = store.rows(|entry| sighted.contains_key(&entry.inode) || selection.matches(&entry.path));
             has_run_before = store.is_known || rows.iter().any(|stored| selection.matches(&stored.entry.path));
             let rows = rows.into_iter().map(|Stored { row, entry, .. }| (store.claim(row), entry)).collect();
+            self.outlet.resumes = !store.is_in_memory;
             self.outlet.ledger = Ledger::start(store, self.outlet.log.clone())?;
             self.resume(rows, &sighted);
         }
