@@ -1,0 +1,68 @@
+use std::collections::BTreeMap;
+use std::time::{Duration, SystemTime};
+
+/// An output's queue, as a reader may use it.
+pub trait Queue: Send + Sync {
+    fn backlog(&self) -> Backlog;
+
+    /// Sends what waits for its flush or for the next try, now.
+    fn flush(&self);
+}
+
+/// What an output has yet to deliver, and how it is doing.
+#[derive(Clone, Debug, Default)]
+pub struct Backlog {
+    /// What waits in memory.
+    pub waiting: Held,
+    /// What is being sent.
+    pub sending: Held,
+    /// Both by their input's position in the config.
+    pub by_input: BTreeMap<u32, [Held; 2]>,
+    /// What waits on disk alone.
+    pub disk_bytes: u64,
+    /// How much of the room that it has on disk is free, from 0 to 1.
+    pub free_disk_share: f64,
+    /// Whether inputs wait because the disk takes no more.
+    pub disk_is_full: bool,
+    /// How long ago the oldest undelivered record came.
+    pub oldest_age: Duration,
+    /// For how long records have been due, with none delivered.
+    pub stalled_for: Duration,
+    pub failure: Option<Failure>,
+    /// The time that all sends of this pipeline took, and how many of them were slow.
+    pub send_time: Duration,
+    pub slow_sends: u64,
+}
+
+impl Backlog {
+    /// A disk buffer has no chunks, but this is how many of Fluent Bit's it would fill.
+    pub fn disk_chunks(&self) -> usize {
+        self.disk_bytes.div_ceil(2 << 20) as usize
+    }
+}
+
+/// Batches in memory.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub struct Held {
+    pub batches: usize,
+    pub records: usize,
+    pub bytes: usize,
+}
+
+impl std::ops::Add for Held {
+    type Output = Held;
+
+    fn add(self, Held { batches, records, bytes }: Held) -> Held {
+        Held { batches: self.batches + batches, records: self.records + records, bytes: self.bytes + bytes }
+    }
+}
+
+/// An output whose last try has failed.
+#[derive(Clone, Debug)]
+pub struct Failure {
+    pub since: SystemTime,
+    pub tries: u32,
+    pub next_try: SystemTime,
+    /// It may quote records.
+    pub reason: String,
+}

@@ -1,0 +1,22 @@
+//! The running pipeline as others may see it: stages, counters, backlogs, health and taps.
+//!
+//! The engine keeps a [`Stage`] for each plugin, and publishes them as a [`View`] once they run. Readers take
+//! [`View::current`], or `skidway_plugin::metrics::snapshot`, which holds every number of the view. No reader takes
+//! the router's lock, so all of this answers while a filter is stuck.
+
+mod backlog;
+mod counts;
+pub mod exposition;
+mod gauges;
+pub mod health;
+mod size;
+mod stage;
+pub mod tap;
+mod view;
+
+pub use backlog::{Backlog, Failure, Held, Queue};
+pub use counts::{Cause, Count, Flow};
+pub use gauges::{BUILD_INFO, START_TIME, Storage, UPTIME, VERSION, uptime};
+pub use size::size_of_records;
+pub use stage::{Owner, Role, Stage};
+pub use view::{Letterbox, Matcher, View};
