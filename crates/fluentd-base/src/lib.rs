@@ -28,6 +28,7 @@ pub mod flat;
 mod inject;
 mod last_words;
 pub mod leftovers;
+pub mod pattern;
 mod placeholders;
 mod plugins;
 mod record_key;

@@ -1,16 +1,18 @@
 //! From directives to the inputs, labels and outputs of a pipeline.
 
 use std::collections::{HashMap, HashSet};
+use std::path::Path;
 
+use skidway_config_files::outline::{Outline, Part, Role};
 use skidway_engine::{Action, InputNode, OutputNode, Processor, Rule, Target};
-use skidway_fluentd_base::{Context, Kind, build_plugin, find_label, text_of};
-use skidway_options::{Diagnostics, Entry, Options, Place, Reported, Section, options, read_sound};
+use skidway_fluentd_base::{Context, Destination, Kind, build_plugin, find_label, pattern, text_of};
+use skidway_options::{Diagnostics, Entry, Node, NodeKind, Options, Place, Reported, Section, options, read_sound};
 use skidway_plugin::{Build, ERROR_LABEL, Environment, Filter, FilterContext, Input, Instance, Level, Log, ROOT_LABEL};
 use skidway_record::{Batch, Label, Verdict};
 
 use crate::own_log::{self, OwnLog};
-use crate::pattern;
 use crate::system::LogLevel;
+use crate::targets::ROUTERS;
 use crate::workers::{Group, argument, children, setting, warn_of_strays};
 
 options! {
@@ -174,7 +176,11 @@ impl<'a> Assembler<'a> {
         read: impl FnOnce(&mut Build<'_>, &Section) -> Result<T, Reported>,
     ) -> Result<T, Reported> {
         let (name, place) = (directive.key.clone(), directive.place.clone());
-        let section = Section { name, place, entries: children(directive).to_vec() };
+        let mut section = Section { name, place, entries: children(directive).to_vec() };
+        let outline = self.environment.definitions::<Outline>().clone();
+        if let Some(scratch) = &outline.scratch {
+            move_storage(&mut section, &scratch.join(self.names.len().to_string()));
+        }
         let CommonOptions { id, label, log_level } = read_sound(&section, self.diagnostics);
         let plugin = text_of(&section, "@type").unwrap_or_default();
         let name = self.name(&section, kind, plugin, id.as_deref());
@@ -185,6 +191,13 @@ impl<'a> Assembler<'a> {
         let label = label.map(|label| find_label(&mut build, "@label", &label)).transpose();
         let context: &mut Context = build.definitions();
         (context.id, context.label) = (id, label.clone().ok().flatten().unwrap_or_else(|| self.label.clone()));
+        let role = match kind {
+            "input" => Role::Input,
+            "filter" => Role::Filter,
+            _ => Role::Output,
+        };
+        let (labels, is_native) = ((self.label.to_string(), context.label.to_string()), is_native(context, role, plugin));
+        outline.add(Part { labels, is_native, ..Part::new(role, plugin, &build.instance.name, &section) });
         let is_common = |key: &str| {
             CommonOptions::TABLE.options.iter().any(|option| option.name() == key)
                 || (key == "<secondary>" && kind == "output")
@@ -209,6 +222,24 @@ impl<'a> Assembler<'a> {
             name += &format!(".{count}");
         }
         name
+    }
+}
+
+fn is_native(Context { registry, .. }: &Context, role: Role, name: &str) -> bool {
+    match role {
+        Role::Input => <dyn Input>::native(registry).any(|plugin| plugin.name == name),
+        Role::Filter => <dyn Filter>::native(registry).any(|plugin| plugin.name == name),
+        _ => Destination::native(registry).map(|it| it.name).chain(ROUTERS.map(|it| it.name)).any(|it| it == name),
+    }
+}
+
+/// Gives each `<storage>` of a plugin a file in this folder.
+fn move_storage(plugin: &mut Section, folder: &Path) {
+    for (index, storage) in plugin.entries.iter_mut().enumerate().filter(|(_, entry)| entry.key == "<storage>") {
+        let NodeKind::Map(entries) = &mut storage.value.kind else { continue };
+        let (place, path) = (storage.place.clone(), folder.join(format!("{index}.json")));
+        entries.retain(|entry| entry.key != "path");
+        entries.push(Entry { key: "path".into(), value: Node::text(place.clone(), path.to_string_lossy()), place });
     }
 }
 

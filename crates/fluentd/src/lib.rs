@@ -7,7 +7,6 @@ mod assemble;
 mod load;
 mod null;
 mod own_log;
-mod pattern;
 mod syntax;
 mod system;
 mod targets;
@@ -17,7 +16,7 @@ use skidway_fluentd_base::{Formatter, Kind, OutputPlugin, Parser, Registry};
 use skidway_options::{Options, Table};
 use skidway_plugin::{Description, Filter, Input};
 
-pub use load::{Invocation, Loaded, load};
+pub use load::{Invocation, Loaded, load, load_prepared};
 pub use syntax::is_fluentd_config;
 
 pub const OUTPUTS: &[OutputPlugin] = &[null::PLUGIN];

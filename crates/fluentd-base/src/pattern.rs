@@ -1,10 +1,11 @@
-//! The tag patterns of `<filter>` and `<match>`.
+//! The tag patterns of `<filter>`, `<match>` and `<format>`.
 
-use skidway_engine::TagMatcher;
 use skidway_regex::Regex;
 
+pub type TagMatcher = Box<dyn Fn(&str) -> bool + Send + Sync>;
+
 /// Patterns with blanks between them; none at all takes every tag.
-pub(crate) fn matcher(patterns: &str) -> Result<TagMatcher, String> {
+pub fn matcher(patterns: &str) -> Result<TagMatcher, String> {
     if matches!(patterns.trim(), "" | "**") {
         return Ok(Box::new(|_| true));
     }
