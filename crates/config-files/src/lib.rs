@@ -1,5 +1,7 @@
 //! The files of a config, whatever its dialect: reading them within limits, finding those to include, and YAML.
 
+pub mod outline;
+pub mod scalar;
 pub mod yaml;
 
 use std::fs::File;

@@ -1,5 +1,6 @@
 //! From the sections of plugins to the nodes of a pipeline.
 
+use skidway_config_files::outline::{Outline, Part, Role};
 use skidway_engine::{Action, InputNode, OutputNode, Processor, RetryLimit, Route, RouteCondition, Rule, Target};
 use skidway_options::{Diagnostics, Entry, Node, Options, Reported, Section, read_sound, suggestion, unknown_keys};
 use skidway_plugin::{Build, Environment, Instance, Level, Log, Plugin, Predicate};
@@ -144,7 +145,15 @@ impl Assembler<'_> {
         mut section: Section,
         position: usize,
     ) -> Result<Named<T>, Reported> {
-        let plugin = self.take_plugin(kind, plugins, &mut section)?;
+        let role = match kind {
+            Kind::Input => Role::Input,
+            Kind::Filter => Role::Filter,
+            Kind::Processor => Role::Processor,
+            Kind::Output => Role::Output,
+        };
+        let outline = self.environment.definitions::<Outline>().clone();
+        let plugin = self.take_plugin(kind, plugins, &mut section);
+        let plugin = plugin.inspect_err(|_| outline.add(Part::new(role, "", "", &section)))?;
         section.name = format!("the {} {}", plugin.name, kind.name());
         let tables = [plugin.options, &common_tables(kind, plugin.options)].concat();
         for (entry, message) in unknown_keys(&section, &tables) {
@@ -161,6 +170,8 @@ impl Assembler<'_> {
         let name = options.alias.unwrap_or_else(|| numbered.clone());
         let log_name = format!("{}:{}:{name}", kind.name(), plugin.name);
         let log = Log::new(log_name, options.log_level.unwrap_or(self.log_level));
+        let tag = section.get("tag").and_then(|entry| entry.value.as_text()).unwrap_or(&numbered);
+        outline.add(Part { tag: Some(tag.to_owned()), ..Part::new(role, plugin.name, &name, &section) });
         Ok(Named { plugin, section, instance: Instance { name, tag: numbered.into(), log } })
     }
 

@@ -26,7 +26,8 @@ use skidway_options::{Options, Table};
 pub use common::common_tables;
 pub use definitions::read_parsers;
 pub use document::Document;
-pub use load::{Invocation, Loaded, load};
+pub use load::{Invocation, Loaded, load, load_prepared};
+pub use matching::takes_tag;
 pub use plugins::{Kind, Registry};
 pub use syntax::Unsupported;
 

@@ -4,6 +4,7 @@ use std::collections::HashSet;
 use std::path::{Path, PathBuf};
 use std::time::Duration;
 
+use skidway_config_files::outline::{Outline, Part, Role};
 use skidway_engine::{InputNode, OutputNode, Pipeline, Rule, Service};
 use skidway_options::{Diagnostics, Place, Reported, Section, Source};
 use skidway_plugin::{Environment, Leftovers, Log, ROOT_LABEL, StateFolder};
@@ -36,6 +37,16 @@ pub struct Loaded {
 
 /// Reads, checks and builds everything, and starts nothing. `None` if there are errors in the `diagnostics`.
 pub fn load(invocation: Invocation, registry: &Registry, diagnostics: &mut Diagnostics) -> Option<Loaded> {
+    load_prepared(invocation, registry, &|_| {}, diagnostics)
+}
+
+/// As [`load`], with an environment that `prepare` has changed before any plugin sees it.
+pub fn load_prepared(
+    invocation: Invocation,
+    registry: &Registry,
+    prepare: &dyn Fn(&mut Environment),
+    diagnostics: &mut Diagnostics,
+) -> Option<Loaded> {
     let Invocation { config_file, settings, place } = invocation;
     let config_file = config_file.as_deref();
     let mut document =
@@ -44,6 +55,8 @@ pub fn load(invocation: Invocation, registry: &Registry, diagnostics: &mut Diagn
     let mut variables = Variables::new(&document.variables, diagnostics);
     variables.expand_document(&mut document, diagnostics);
 
+    let written =
+        Section { name: "the service section".into(), place: place.clone(), entries: document.service.clone() };
     let options = ServiceOptions::from_entries(std::mem::take(&mut document.service), &place, diagnostics);
     let log = Log::new("engine", options.log_level);
     let mut environment = Environment::new(state_folder(&options, config_file, &place, log.clone()));
@@ -52,11 +65,13 @@ pub fn load(invocation: Invocation, registry: &Registry, diagnostics: &mut Diagn
     environment.escape_unicode = options.escape_unicode;
     let chunks = options.storage_path.clone().map(StoragePath);
     environment.leftovers.extend(chunks.map(|chunks| Leftovers { output: None, chunks: Box::new(chunks) }));
+    prepare(&mut environment);
+    environment.definitions::<Outline>().add(Part::new(Role::Service, "", "", &written));
     definitions::define(&options, &document, &mut variables, &mut environment, diagnostics);
     let libraries = external::libraries(&options, &mut document, &mut variables, &environment, diagnostics);
     let registry = &external::register(&libraries, registry.clone(), &mut environment, diagnostics);
     upstreams::resolve(&mut document, &mut variables, &environment, diagnostics);
-    let streams = streams::rule(&options, &document, &mut variables, &environment, diagnostics);
+    let streams = streams::rule(&options, &document, &mut variables, &mut environment, diagnostics);
     environment.changing = variables.changing;
 
     let log_level = options.log_level;

@@ -30,6 +30,12 @@ pub(crate) fn matcher(pattern: Option<String>, regex: Option<TagRegex>, log: Log
     })
 }
 
+/// Whether a filter or output with this `match` and `match_regex` takes the tag. A faulty expression takes any.
+pub fn takes_tag(pattern: Option<&str>, regex: Option<&str>, tag: &str) -> bool {
+    let Ok(regex) = regex.map(TagRegex::parse).transpose() else { return true };
+    matcher(pattern.map(str::to_owned), regex, Log::new("match", Level::Off))(tag)
+}
+
 /// `*` stands for any text, dots included. Taking the first place for each piece is enough, so nothing is retried.
 pub(crate) fn fits(pattern: &str, tag: &str) -> bool {
     let Some((first, rest)) = pattern.split_once('*') else { return pattern == tag };

@@ -1,9 +1,10 @@
 //! Stream tasks, from their sections to the rule that feeds them.
 
+use skidway_config_files::outline::{Outline, Part, Role};
 use skidway_engine::{Action, Processor, Rule, Target};
 use skidway_options::{Diagnostics, Options, Reported, Section, options, unknown_keys};
 use skidway_plugin::{Environment, Level, Log};
-use skidway_sql::{Dialect, Parsed, parse};
+use skidway_sql::{Dialect, Parsed, ast, parse};
 use skidway_streams::{Definition, Fault, Wiring, has_saved_state};
 
 use crate::Document;
@@ -26,7 +27,7 @@ pub(crate) fn rule(
     service: &ServiceOptions,
     document: &Document,
     variables: &mut Variables,
-    environment: &Environment,
+    environment: &mut Environment,
     diagnostics: &mut Diagnostics,
 ) -> Result<Option<Rule>, Reported> {
     let mut sections = document.tasks.clone();
@@ -40,6 +41,10 @@ pub(crate) fn rule(
     }
     let definitions: Vec<_> =
         sections.iter().zip(0..).map(|(it, place)| define(it, place, service, diagnostics)).collect();
+    for (section, task) in sections.iter().zip(&definitions) {
+        let tag = task.as_ref().map_or(Some("*".into()), |task| tag_of_results(&task.statement.purpose));
+        environment.definitions::<Outline>().add(Part { tag, ..Part::new(Role::Task, "sql", "", section) });
+    }
     let definitions = definitions.into_iter().collect::<Result<_, _>>()?;
     let inputs: Vec<_> = document.inputs.iter().zip(0..).map(|(input, place)| input_names(input, place)).collect();
     let place = |fault: &Fault| sections[fault.task].place_of("exec");
@@ -67,6 +72,14 @@ fn define(
     statement.select.keeps_text = !service.streams_convert_text;
     let log = stream_log(&name.unwrap_or_else(|| format!("task.{position}")), service.log_level);
     Ok(Definition { log, text: exec, statement })
+}
+
+fn tag_of_results(purpose: &ast::Purpose) -> Option<String> {
+    match purpose {
+        ast::Purpose::CreateStream(stream) => stream.tag.clone().or_else(|| Some(stream.name.clone())),
+        ast::Purpose::FlushSnapshot(stream) => stream.tag.clone().or_else(|| Some(format!("__flush_{}", stream.name))),
+        ast::Purpose::Show | ast::Purpose::CreateSnapshot(_) => None,
+    }
 }
 
 fn stream_log(name: &str, level: Level) -> Log {

@@ -1,12 +1,13 @@
 //! Calls the script for each record, and acts on what it returns.
 
 use skidway_plugin::{Error, Filter, FilterContext, Level, Log, Result, Stop};
-use skidway_record::{Batch, Fields, Record, Store, Time, Value};
+use skidway_record::{Batch, Fields, Record, Store, Time, Value, json};
 
 use crate::push::Pusher;
 use crate::read::{Reader, Rules, Scratch};
 use crate::runtime::{Callback, Runtime};
 use crate::script::Script;
+use crate::slips::Slips;
 use crate::stack::{Item, Slot, Stack, Vm};
 use crate::time;
 
@@ -23,6 +24,7 @@ pub struct Spec {
     pub sandbox: bool,
     /// The contents of `FLB_ENV`.
     pub variables: Vec<(String, String)>,
+    pub slips: Slips,
     pub on_failure: OnFailure,
 }
 
@@ -150,6 +152,11 @@ impl Caller {
     /// Adds what becomes of `record` to the output.
     fn call(&mut self, stack: &mut Stack, store: &mut Store, shared: Shared, record: Record) -> Result<(), String> {
         self.pusher.origins.clear();
+        // The call takes its arguments off the stack, so a table that is to be looked at again stands below them.
+        let watched = self.spec.slips.are_watched().then(|| Slot::argument(stack.height() + 1));
+        if watched.is_some() {
+            self.pusher.push(stack, store, record.body, self.spare_keys)?;
+        }
         stack.push_copy(self.function_name);
         let function = stack.look_up(self.runtime.globals);
         stack.push_copy(shared.tag);
@@ -158,7 +165,10 @@ impl Caller {
             self.pusher.push(stack, store, shared.group, 0)?;
             self.pusher.push(stack, store, record.metadata, 0)?;
         }
-        self.pusher.push(stack, store, record.body, self.spare_keys)?;
+        match watched {
+            Some(body) => _ = stack.push_copy(body),
+            None => self.pusher.push(stack, store, record.body, self.spare_keys)?,
+        }
         let results = 3 + u16::from(self.callback.takes_metadata);
         let code = stack.call(function, results, Some(self.runtime.locate))?;
 
@@ -170,6 +180,9 @@ impl Caller {
                 if other != 0 {
                     self.warn(&format!("returned the unknown code {other}; the record goes on unchanged"));
                 }
+                if let Some(given) = watched.filter(|_| other == 0) {
+                    self.note_lost_change(stack, store, record.body, [given, code.above(results - 1)]);
+                }
                 self.output.push(record);
                 return Ok(());
             }
@@ -177,6 +190,29 @@ impl Caller {
         let metadata = self.callback.takes_metadata.then_some(code.above(2));
         self.take_results(stack, store, Record { time, ..record }, metadata, code.above(results - 1))
             .map_err(|what| format!("{} returned {what}", self.spec.function))
+    }
+
+    /// `tables` are what the script was given and what it returned with the code 0.
+    fn note_lost_change(&mut self, stack: &mut Stack, store: &mut Store, body: Fields, tables: [Slot; 2]) {
+        self.pusher.origins.seal();
+        let (old, checkpoint) = (json::to_string(store, Value::Map(body)), store.checkpoint());
+        let rules = &Rules { null_as_marker: self.spec.null_as_marker, ..Rules::default() };
+        let (origins, scratch) = (&self.pusher.origins, &mut self.scratch);
+        let mut reader = Reader { stack, store, rules, origins, aids: self.runtime.aids, scratch, values_read: 0 };
+        let is_changed = tables.into_iter().any(|table| {
+            let is_table = matches!(reader.stack.get(table), Item::Table);
+            let new = is_table.then(|| reader.read(table, Value::Map(body)).ok()).flatten();
+            // `return 0, 0, {}` is a common way to say that nothing has changed.
+            new.map(|new| json::to_string(reader.store, new)).is_some_and(|new| new != old && new != "{}")
+        });
+        store.roll_back(checkpoint);
+        if is_changed {
+            let (Callback { file, line, .. }, function) = (&self.callback, &self.spec.function);
+            self.spec.slips.add(format!(
+                "{file}:{line}: {function} changed a record but returned the code 0, which throws the change away; \
+                 return 2 to keep it, or 1 to set the time too"
+            ));
+        }
     }
 
     fn new_time(&self, stack: &mut Stack, slot: Slot, old: Time) -> Time {

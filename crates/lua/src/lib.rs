@@ -11,6 +11,7 @@ mod push;
 mod read;
 mod runtime;
 mod script;
+mod slips;
 #[allow(unsafe_code)]
 mod stack;
 #[cfg(test)]
@@ -18,5 +19,7 @@ mod tests;
 mod time;
 
 use skidway_plugin::FilterPlugin;
+
+pub use crate::slips::Slips;
 
 pub const FILTERS: &[FilterPlugin] = &[options::PLUGIN];

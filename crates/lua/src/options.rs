@@ -7,6 +7,7 @@ use skidway_plugin::{Build, Filter, FilterPlugin};
 
 use crate::filter::{LuaFilter, OnFailure, Spec};
 use crate::script::Script;
+use crate::slips::Slips;
 
 pub const PLUGIN: FilterPlugin = FilterPlugin {
     name: "lua",
@@ -66,6 +67,7 @@ fn build(build: &mut Build) -> Result<Box<dyn Filter>, Reported> {
         null_as_marker: options.enable_flb_null,
         sandbox: options.sandbox,
         variables: build.environment.variables.clone(),
+        slips: build.definitions::<Slips>().clone(),
         on_failure: OnFailure {
             pass: options.on_error == OnError::Pass,
             stop: (!options.protected_mode).then(|| build.environment.stop.clone()),
