@@ -18,6 +18,7 @@ pub use self::blocking::{Client, Link};
 pub use self::options::{ClientOptions, DestinationOptions};
 pub use self::proxy::Proxy;
 use crate::stream::Watched;
+use crate::tls::Negotiated;
 use crate::{ClientTls, Stream, authority};
 
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -108,6 +109,12 @@ impl Connector {
         Ok(Watched::both_ways(self.in_time(self.open()).await?, self.net.io_timeout))
     }
 
+    /// As [`connect`](Connector::connect). Under TLS it offers `protocols` by ALPN, and tells which one was chosen.
+    pub async fn negotiate(&self, protocols: &[&str]) -> Result<Negotiated> {
+        let (stream, chosen) = self.in_time(self.open_offering(protocols)).await?;
+        Ok((Watched::both_ways(stream, self.net.io_timeout), chosen))
+    }
+
     async fn in_time<T>(&self, connect: impl Future<Output = Result<T>>) -> Result<T> {
         let limit = self.net.connect_timeout;
         let result = timeout(limit, connect).await;
@@ -116,6 +123,10 @@ impl Connector {
     }
 
     async fn open(&self) -> Result<Stream> {
+        Ok(self.open_offering(&[]).await?.0)
+    }
+
+    async fn open_offering(&self, protocols: &[&str]) -> Result<Negotiated> {
         let (host, stream): (&str, Stream) = match &self.address {
             Address::Tcp { host, port } => match self.proxy.as_ref().filter(|proxy| !proxy.exempts(host)) {
                 Some(proxy) => (host, proxy.tunnel(&self.net, host, *port).await?),
@@ -125,8 +136,8 @@ impl Connector {
             Address::Udp { .. } => return Err(anyhow!("UDP carries no stream")),
         };
         match &self.tls {
-            Some(tls) => tls.connect(host, stream).await,
-            None => Ok(stream),
+            Some(tls) => tls.negotiate(host, stream, protocols).await,
+            None => Ok((stream, None)),
         }
     }
 }

@@ -103,7 +103,13 @@ impl ClientTls {
 
     /// Shakes hands on a connection that is already open.
     pub async fn connect(&self, host: &str, stream: Stream) -> Result<Stream> {
-        let (config, offer) = self.load()?;
+        Ok(self.negotiate(host, stream, &[]).await?.0)
+    }
+
+    /// Also offers `protocols` by ALPN, and tells which one the server chose.
+    pub(crate) async fn negotiate(&self, host: &str, stream: Stream, protocols: &[&str]) -> Result<Negotiated> {
+        let (mut config, offer) = self.load()?;
+        config.alpn_protocols = protocols.iter().map(|&name| name.into()).collect();
         let name = self.server_name.as_deref().unwrap_or(host);
         let name = ServerName::try_from(name.to_owned()).with_context(|| format!("`{name}` is no host name"))?;
         let handshake = async {
@@ -114,9 +120,14 @@ impl ClientTls {
             }
             io::Result::Ok(stream)
         };
-        Ok(Box::new(handshake.await.map_err(explain).context("the TLS handshake failed")?))
+        let stream = handshake.await.map_err(explain).context("the TLS handshake failed")?;
+        let chosen = stream.get_ref().1.alpn_protocol().map(Vec::from);
+        Ok((Box::new(stream), chosen))
     }
 }
+
+/// A connection, and the protocol that its server chose by ALPN.
+pub(crate) type Negotiated = (Stream, Option<Vec<u8>>);
 
 /// Puts in plain words the failure of a handshake with a peer that has no TLS.
 pub(crate) fn explain(error: io::Error) -> io::Error {
