@@ -8,12 +8,12 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use bytes::Bytes;
-use http_body_util::{BodyExt, Full};
-use hyper::StatusCode;
+use http_body_util::{BodyExt, Either, Full};
 use hyper::body::{Body as _, Incoming};
 use hyper::header::{CONTENT_ENCODING, CONTENT_TYPE, HeaderValue};
 use hyper::http::request::Parts;
 use hyper::service::service_fn;
+use hyper::{HeaderMap, StatusCode};
 use hyper_util::rt::TokioIo;
 use hyper_util::server::conn::auto;
 use skidway_net::compression::{Compression, InflateError};
@@ -89,6 +89,11 @@ impl ServerSpec {
 pub trait Handler: Send + Sync + 'static {
     /// It is cancelled if the sender leaves.
     fn handle(&self, request: Request, emitter: &Emitter) -> impl Future<Output = Result<Response, Refusal>>;
+
+    /// The answer to a refused request of this type.
+    fn refuse(&self, refusal: Refusal, _content_type: Option<&HeaderValue>) -> Response {
+        refusal.into_response()
+    }
 }
 
 pub struct Request {
@@ -127,6 +132,10 @@ impl Body {
 
 pub type Response = hyper::Response<Full<Bytes>>;
 
+/// Among a response's extensions: the headers that follow its body.
+#[derive(Clone)]
+pub struct Trailers(pub HeaderMap);
+
 /// Why a request is not taken. The sender and the log are told.
 #[derive(Debug)]
 pub struct Refusal {
@@ -143,7 +152,7 @@ impl Refusal {
         Refusal::new(StatusCode::BAD_REQUEST, reason)
     }
 
-    fn into_response(self) -> Response {
+    pub fn into_response(self) -> Response {
         let mut response = Response::new(format!("error: {}\n", self.reason).into());
         *response.status_mut() = self.status;
         response.headers_mut().insert(CONTENT_TYPE, HeaderValue::from_static("text/plain; charset=utf-8"));
@@ -199,9 +208,13 @@ async fn converse(site: Arc<Site<impl Handler>>, connection: Connection) -> Resu
     let service = service_fn(|request| {
         let (site, server, busy) = (site.clone(), server.clone(), Busy::begin(&requests));
         async move {
-            let response = site.answer(request, peer, &server).await;
+            let mut response = site.answer(request, peer, &server).await;
             drop(busy);
-            Ok::<_, Infallible>(response)
+            let trailers = response.extensions_mut().remove();
+            Ok::<_, Infallible>(response.map(|body| match trailers {
+                Some(Trailers(trailers)) => Either::Left(body.with_trailers(std::future::ready(Some(Ok(trailers))))),
+                None => Either::Right(body),
+            }))
         }
     });
     let builder = protocols(&site.spec);
@@ -247,6 +260,7 @@ fn protocols(spec: &ServerSpec) -> auto::Builder<OnThisThread> {
 impl<H: Handler> Site<H> {
     async fn answer(&self, request: hyper::Request<Incoming>, peer: Option<SocketAddr>, server: &Server) -> Response {
         let ((head, mut incoming), mut lease) = (request.into_parts(), server.lease());
+        let content_type = head.headers.get(CONTENT_TYPE).cloned();
         let received = tokio::select! {
             received = self.receive(&mut incoming, &mut lease) => received,
             () = async { server.stopping().await; sleep(WIND_UP).await } => {
@@ -268,7 +282,7 @@ impl<H: Handler> Site<H> {
         answer.unwrap_or_else(|refusal| {
             let (Refusal { status, reason }, from) = (&refusal, skidway_net::sender_name(peer));
             self.log.sparingly(Level::Warn, format_args!("answered {status} to {from}: {reason}"));
-            refusal.into_response()
+            self.handler.refuse(refusal, content_type.as_ref())
         })
     }
 
