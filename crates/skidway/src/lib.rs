@@ -26,7 +26,7 @@ pub fn registry() -> Registry {
     registry.outputs.extend(skidway_datadog::OUTPUTS);
     registry.outputs.extend(skidway_elastic::OUTPUTS);
     registry.outputs.extend(skidway_forward::OUTPUTS);
-    registry.outputs.extend(skidway_http::OUTPUTS);
+    registry.outputs.extend(skidway_http_output::OUTPUTS);
     registry.outputs.extend(skidway_kafka::OUTPUTS);
     registry.outputs.extend(skidway_loki::OUTPUTS);
     registry.outputs.extend(skidway_opentelemetry::OUTPUTS);

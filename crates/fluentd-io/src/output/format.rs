@@ -60,7 +60,7 @@ impl Format {
         leftovers::register(build, buffer, content);
     }
 
-    pub(super) fn write(&mut self, out: &mut Vec<u8>, entries: &[Entry<'_>], failures: &mut Failures) {
+    pub fn write(&mut self, out: &mut Vec<u8>, entries: &[Entry<'_>], failures: &mut Failures) {
         let Some((formatter, _)) = &mut self.formatter else {
             return entries.iter().for_each(|(_, batch, record)| match formatted(&batch.store, record) {
                 Some(text) => out.extend_from_slice(text),

@@ -9,10 +9,10 @@ pub mod stdout;
 use skidway_plugin::{Chunk, RecordFailure, SendError};
 use skidway_record::{Batch, Record};
 
-use self::format::Format;
+pub use self::format::Format;
 
 /// A record with its position in the engine's chunk.
-type Entry<'a> = (usize, &'a Batch, &'a Record);
+pub type Entry<'a> = (usize, &'a Batch, &'a Record);
 
 fn entries<'a>(chunk: &Chunk<'a>) -> Vec<Entry<'a>> {
     chunk.batch_records().enumerate().map(|(index, (batch, record))| (index, batch, record)).collect()
@@ -20,26 +20,26 @@ fn entries<'a>(chunk: &Chunk<'a>) -> Vec<Entry<'a>> {
 
 /// The records of a chunk that are not stored.
 #[derive(Default)]
-struct Failures(Vec<RecordFailure>);
+pub struct Failures(Vec<RecordFailure>);
 
 impl Failures {
-    fn reject(&mut self, index: usize, reason: String) {
+    pub fn reject(&mut self, index: usize, reason: String) {
         self.0.push(RecordFailure { index, retry: false, reason });
     }
 
-    fn add(&mut self, entries: &[Entry<'_>], retry: bool, reason: &str) {
+    pub fn add(&mut self, entries: &[Entry<'_>], retry: bool, reason: &str) {
         self.0.extend(entries.iter().map(|&(index, ..)| RecordFailure { index, retry, reason: reason.into() }));
     }
 
     /// Of two failures of a record, the first counts.
-    fn into_result(mut self) -> Result<(), SendError> {
+    pub fn into_result(mut self) -> Result<(), SendError> {
         self.0.sort_by_key(|failure| failure.index);
         self.0.dedup_by_key(|failure| failure.index);
         if self.0.is_empty() { Ok(()) } else { Err(SendError::Partial(self.0)) }
     }
 
     /// As [`into_result`](Failures::into_result), but if no record got through, the chunk as a whole is tried again.
-    fn into_result_for(self, chunk: &Chunk<'_>) -> Result<(), SendError> {
+    pub fn into_result_for(self, chunk: &Chunk<'_>) -> Result<(), SendError> {
         match self.into_result() {
             Err(SendError::Partial(all)) if all.len() == chunk.record_count() && all.iter().all(|it| it.retry) => {
                 Err(SendError::Retry(skidway_plugin::anyhow!(all[0].reason.clone())))

@@ -7,6 +7,7 @@ mod options;
 use std::sync::Arc;
 use std::sync::atomic::{AtomicUsize, Ordering};
 
+use skidway_aws_auth::Signer;
 use skidway_fluentd_base::{ChunkKey, ChunkKeys, Part, Placeholders};
 use skidway_http::client::{Client, ClientSpec, Request, judge, lend};
 use skidway_http::header::HeaderName;
@@ -29,6 +30,7 @@ struct Spec {
     tls: Option<ClientTls>,
     net: NetSpec,
     proxy: Option<Proxy>,
+    signer: Option<Signer>,
     method: Method,
     headers: HeaderMap,
     templates: Vec<(HeaderName, Placeholders)>,
@@ -122,7 +124,13 @@ impl Http {
         self.client.take_if(|client| *client.address() != address);
         let client = self.client.get_or_insert_with(|| spec.client(address));
         let body = if spec.compresses { &mut self.packed } else { &mut self.body };
-        let response = lend(body, |body| client.send(Request { method: spec.method.clone(), target, headers, body }));
+        let response = lend(body, |body| {
+            let request = Request { method: spec.method.clone(), target, headers, body };
+            match &spec.signer {
+                Some(signer) => signer.send(client, request),
+                None => client.send(request),
+            }
+        });
         let note = |why: &Error| self.silence = spec.endpoint.has_fixed_host().then(|| format!("{why:#}"));
         let response = response.inspect_err(note).map_err(SendError::Retry);
         let verdict = response.and_then(|response| spec.judge(response.status, client.address(), count));

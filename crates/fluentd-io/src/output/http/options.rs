@@ -1,5 +1,6 @@
 use std::path::PathBuf;
 
+use skidway_aws_auth::{Region, Role, Route, Signer, Source};
 use skidway_fluentd_base::{
     Array, BUFFER, Bool, Buffer, ChunkKeys, Destination, FORMAT, Hash, Nested, OutputPlugin, Placeholders, Seconds,
 };
@@ -72,14 +73,19 @@ options! {
 
 options! {
     struct Auth {
-        /// Only `basic` is supported.
+        /// `aws_sigv4` signs requests, with credentials from the standard chain.
         "method" => scheme: Scheme = "basic",
         /// The user.
         "username" => user: String = "",
         /// The password.
         "password" => password: Secret = "",
+        /// The service's name in signatures, such as `osis`.
+        "aws_service" => service: Option<String>,
+        /// The service's region.
+        "aws_region" => region: Option<String>,
+        /// A role to assume with the credentials that are found.
+        "aws_role_arn" => role_arn: Option<String>,
     }
-    no_effect: ["aws_service", "aws_region", "aws_role_arn"],
 }
 
 options! {
@@ -124,6 +130,7 @@ fn build(build: &mut Build<'_>) -> Result<Box<Destination>, Reported> {
             ..usual
         },
         proxy: options.proxy().map_err(|why| build.error_at("proxy", format!("bad proxy: {why}")))?,
+        signer: options.signer().map_err(|why| build.error_at("<auth>", why))?,
         method: if options.verb == Verb::Put { Method::PUT } else { Method::POST },
         headers: options.fixed_headers(build, &format)?,
         templates: options.templates(&buffer.keys).map_err(|why| build.error_at("headers_from_placeholders", why))?,
@@ -148,6 +155,18 @@ impl HttpOptions {
         }
     }
 
+    fn signer(&self) -> Result<Option<Signer>, String> {
+        let Some(auth) = self.auth.as_ref().filter(|auth| auth.scheme == Scheme::Aws) else { return Ok(None) };
+        let (service, region) = auth
+            .service
+            .as_ref()
+            .zip(auth.region.as_ref())
+            .ok_or("`aws_sigv4` needs `aws_service` and `aws_region`")?;
+        let role = auth.role_arn.as_ref().map(|arn| Role { session_name: Some("fluentd".into()), ..Role::new(arn) });
+        let source = Source::standard(None, None, role);
+        Ok(Some(Signer::new(service, Region::parse(region)?, source, Route::from_environment()?)))
+    }
+
     fn fixed_headers(&self, build: &mut Build<'_>, format: &Format) -> Result<HeaderMap, Reported> {
         let mut all = HeaderMap::from_iter([(USER_AGENT, HeaderValue::from_static("Skidway"))]);
         for (name, value) in &self.headers.0 {
@@ -170,10 +189,7 @@ impl HttpOptions {
         if self.compress == Compress::Gzip {
             all.insert(CONTENT_ENCODING, HeaderValue::from_static("gzip"));
         }
-        if let Some(auth) = &self.auth {
-            if auth.scheme == Scheme::Aws {
-                return Err(build.error(auth.section.place_of("method"), "`method aws_sigv4` is not supported"));
-            }
+        if let Some(auth) = self.auth.as_ref().filter(|auth| auth.scheme == Scheme::Basic) {
             all.insert(AUTHORIZATION, headers::secret(&basic_credentials(&auth.user, auth.password.expose())));
         }
         Ok(all)

@@ -2,6 +2,7 @@ use std::time::Duration;
 
 use hyper::Method;
 use hyper::header::{AUTHORIZATION, CONTENT_ENCODING, HeaderValue, USER_AGENT};
+use skidway_aws_auth::AwsAuthOptions;
 use skidway_formats::gelf::GelfOptions;
 use skidway_formats::json::{JsonOptions, Layout};
 use skidway_net::compression::Compression;
@@ -13,9 +14,9 @@ use skidway_plugin::{Build, Output, OutputPlugin};
 use skidway_select::Accessor;
 
 use super::{Http, Payload, Spec};
-use crate::client::ClientSpec;
-use crate::headers::{self, Header, Name, Target};
-use crate::oauth2::OAuth2Options;
+use skidway_http::client::ClientSpec;
+use skidway_http::headers::{self, Header, Name, Target};
+use skidway_http::oauth2::OAuth2Options;
 
 /// The answer is only quoted in messages.
 const MAX_RESPONSE: usize = 64 << 10;
@@ -29,6 +30,7 @@ pub const PLUGIN: OutputPlugin = OutputPlugin {
         JsonOptions::TABLE,
         GelfOptions::TABLE,
         OAuth2Options::TABLE,
+        AwsAuthOptions::TABLE,
         ClientTlsOptions::TABLE,
         ClientOptions::TABLE,
     ],
@@ -83,22 +85,19 @@ options! {
         "http.response_timeout" => response_timeout: Duration = "60s",
         /// How long the receiver may be silent; with 0, `net.io_timeout`.
         "http.read_idle_timeout" => read_idle_timeout: Duration = "0",
-        /// Skidway can't sign requests for AWS: `on` is refused.
-        "aws_auth" => aws_auth: bool = "off",
     }
-    no_effect: ["aws_external_id", "aws_profile", "aws_region", "aws_role_arn", "aws_service", "aws_sts_endpoint"],
 }
 
 fn build(build: &mut Build<'_>) -> Result<Box<dyn Output>, Reported> {
     let (options, oauth2) = (build.options::<HttpOptions>(), build.options::<OAuth2Options>());
     let (json, gelf) = (build.options::<JsonOptions>(), build.options::<GelfOptions>());
+    let aws = build.options::<AwsAuthOptions>();
     let (connector, options, oauth2, json, gelf) = (Connector::read(build, 80)?, options?, oauth2?, json?, gelf?);
-    if options.aws_auth {
-        return Err(build.error_at("aws_auth", "`aws_auth` is not supported: Skidway can't sign requests for AWS"));
-    }
+    let signer = aws?.lower(build, &connector, None)?;
     let client = options.client(build, connector)?;
     let spec = Spec {
         grant: oauth2.lower(build, &client)?,
+        signer,
         client,
         payload: options.payload(build, &json, &gelf)?,
         headers: options.fixed_headers(),

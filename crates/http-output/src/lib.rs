@@ -1,25 +1,30 @@
-//! The `http` output.
+//! The `http` output. It stands apart from the client, on which the signing of its requests is built too.
 
 mod options;
 #[cfg(test)]
 mod tests;
 
-use bytes::Bytes;
 use hyper::header::{AUTHORIZATION, CONTENT_TYPE, HOST, HeaderName, HeaderValue};
 use hyper::http::uri::PathAndQuery;
 use hyper::{HeaderMap, Method, StatusCode};
+use skidway_aws_auth::Signer;
 use skidway_formats::events::{self, Shape};
 use skidway_formats::{gelf, json};
+use skidway_http::Bytes;
 use skidway_net::compression::Compression;
 use skidway_options::Secret;
-use skidway_plugin::{Chunk, Context, Level, Log, Output, RecordFailure, Result, SendError, bail, ensure};
+use skidway_plugin::{
+    Chunk, Context, Level, Log, Output, OutputPlugin, RecordFailure, Result, SendError, bail, ensure,
+};
 use skidway_record::{Record, Store, Value};
 use skidway_select::Accessor;
 
-pub use self::options::PLUGIN;
-use crate::client::{Client, ClientSpec, Request, Response, judge, lend};
-use crate::headers::{self, Header};
-use crate::oauth2::{Grant, Tokens};
+use self::options::PLUGIN;
+use skidway_http::client::{Client, ClientSpec, Request, Response, judge, lend};
+use skidway_http::headers::{self, Header};
+use skidway_http::oauth2::{Grant, Tokens};
+
+pub const OUTPUTS: &[OutputPlugin] = &[PLUGIN];
 
 /// How many characters of an answer a message quotes.
 const QUOTED: usize = 512;
@@ -40,6 +45,7 @@ struct Spec {
     tag_header: Option<HeaderName>,
     allows_duplicates: bool,
     grant: Option<Grant>,
+    signer: Option<Signer>,
     quotes_answers: bool,
     /// To keep it out of quotes.
     password: Option<Secret>,
@@ -152,7 +158,11 @@ impl Http {
         let (spec, client) = (&self.spec, &mut self.client);
         let mut send = |headers: &HeaderMap, body: Bytes| {
             let (method, target) = (spec.method.clone(), spec.target.clone());
-            client.send(Request { method, target, headers: headers.clone(), body })
+            let request = Request { method, target, headers: headers.clone(), body };
+            match &spec.signer {
+                Some(signer) => signer.send(client, request),
+                None => client.send(request),
+            }
         };
         let response = lend(body, |body| match &mut self.tokens {
             None => send(&headers, body),
