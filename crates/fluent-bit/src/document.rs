@@ -1,8 +1,9 @@
 //! What a config says, whichever syntax it was written in.
 
+use std::sync::Arc;
 use std::time::Duration;
 
-use skidway_options::{Entry, Place, Section};
+use skidway_options::{Entry, Place, Section, Source};
 
 /// The sections of a config and all that it includes, each kind in the order of writing.
 #[derive(Debug, Default)]
@@ -20,6 +21,8 @@ pub struct Document {
     pub upstreams: Vec<Section>,
     /// The classic format's; in YAML they stand inside their upstream.
     pub nodes: Vec<Section>,
+    /// Each file that was read, with the place that names it.
+    pub sources: Vec<(Arc<Source>, Place)>,
 }
 
 /// A variable from `@SET` or `env`.

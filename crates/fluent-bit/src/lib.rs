@@ -8,6 +8,7 @@ mod address;
 mod assemble;
 mod chunks;
 mod common;
+mod convert;
 mod definitions;
 mod document;
 mod external;
@@ -24,6 +25,7 @@ mod variables;
 use skidway_options::{Options, Table};
 
 pub use common::common_tables;
+pub use convert::convert;
 pub use definitions::read_parsers;
 pub use document::Document;
 pub use load::{Invocation, Loaded, load, load_prepared};

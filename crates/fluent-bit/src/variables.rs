@@ -79,6 +79,7 @@ impl Variables {
     pub fn expand_document(&mut self, document: &mut Document, diagnostics: &mut Diagnostics) {
         let Document {
             variables: _,
+            sources: _,
             service,
             parsers,
             multiline_parsers,

@@ -4,6 +4,7 @@ use std::path::{Path, PathBuf};
 use std::rc::Rc;
 use std::time::Duration;
 
+use skidway_config_files::outline::Outline;
 use skidway_config_files::{is_named_yaml, real_folder};
 use skidway_engine::{Pipeline, Service};
 use skidway_fluentd_base::{Context, Fallback, Registry, RubyPaths, System};
@@ -46,6 +47,17 @@ pub fn load(
     fallback: Rc<dyn Fallback>,
     diagnostics: &mut Diagnostics,
 ) -> Option<Loaded> {
+    load_prepared(invocation, registry, fallback, &|_| {}, diagnostics)
+}
+
+/// As [`load`], with an environment that `prepare` has changed before any plugin sees it.
+pub fn load_prepared(
+    invocation: Invocation,
+    registry: Registry,
+    fallback: Rc<dyn Fallback>,
+    prepare: &dyn Fn(&mut Environment),
+    diagnostics: &mut Diagnostics,
+) -> Option<Loaded> {
     let top = read(&invocation, diagnostics)?;
     let Invocation { config_file, system, ruby, place, .. } = invocation;
     let options = SystemOptions::of(&top, system, &place, diagnostics);
@@ -53,8 +65,9 @@ pub fn load(
     let mut environment = Environment::new(state_folder(&options, &config_file, log.clone()));
     environment.config_folder = Some(real_folder(&config_file));
     environment.escape_unicode = false;
+    prepare(&mut environment);
     let system = System {
-        root_dir: options.root_dir,
+        root_dir: environment.definitions::<Outline>().scratch.clone().or(options.root_dir),
         file_permission: options.file_permission.map(|mode| mode.0),
         dir_permission: options.dir_permission.map(|mode| mode.0),
     };

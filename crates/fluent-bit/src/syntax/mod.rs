@@ -69,6 +69,7 @@ impl Reader<'_> {
                 return;
             }
         };
+        self.document.sources.push((source.clone(), named_at.clone()));
         self.depth += 1;
         match self.format {
             Format::Classic => self.read_classic(&source),
