@@ -26,12 +26,6 @@ use skidway_http::oauth2::{Grant, Tokens};
 
 pub const OUTPUTS: &[OutputPlugin] = &[PLUGIN];
 
-/// How many characters of an answer a message quotes.
-const QUOTED: usize = 512;
-/// A shorter word of a header is no token, and hiding it would garble the quote.
-const SHORTEST_TOKEN: usize = 8;
-/// The same for a step of the path, where webhooks keep their tokens among ordinary words.
-const SHORTEST_PATH_TOKEN: usize = 16;
 const MAX_RECORD_HEADERS: usize = 1000;
 
 #[derive(Clone)]
@@ -198,22 +192,13 @@ impl Http {
         Ok(all)
     }
 
-    /// Receivers echo the credentials that they turn down, so those are struck from the quote.
     fn describe(&self, response: &Response, sent: &HeaderMap) -> String {
         let summary = format!("{} answered {}", self.client.address(), response.status);
         if !self.spec.quotes_answers || response.body.is_empty() {
             return summary;
         }
-        let hidden = sent.values().filter(|value| value.is_sensitive()).filter_map(|value| value.to_str().ok());
-        // Whole values come first, as with its name a short token is long enough to be told from ordinary words.
-        let values = hidden.chain(self.spec.target.query().into_iter().flat_map(|query| query.split('&')));
-        let words = values.flat_map(|value| std::iter::once(value).chain(value.split([' ', '&', '='])));
-        let words = words.chain(self.spec.target.path().split('/').filter(|step| step.len() >= SHORTEST_PATH_TOKEN));
-        let password = self.spec.password.as_ref().map(Secret::expose).filter(|password| !password.is_empty());
-        let secrets = words.filter(|word| word.len() >= SHORTEST_TOKEN).chain(password);
-        let answer = String::from_utf8_lossy(&response.body).into_owned();
-        let answer = secrets.fold(answer, |answer, secret| answer.replace(secret, "******"));
-        format!("{summary}: {}", answer.trim().chars().take(QUOTED).collect::<String>())
+        let (answer, password) = (String::from_utf8_lossy(&response.body), self.spec.password.as_ref());
+        format!("{summary}: {}", headers::quote(&answer, sent, &self.spec.target, password.map(Secret::expose)))
     }
 }
 

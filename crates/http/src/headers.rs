@@ -1,5 +1,6 @@
 //! Users' text as headers and request targets, where it stays text.
 
+use hyper::HeaderMap;
 use hyper::header::{CONNECTION, CONTENT_LENGTH, EXPECT, HeaderName, HeaderValue, TE, TRANSFER_ENCODING, UPGRADE};
 use hyper::http::uri::PathAndQuery;
 use percent_encoding::{AsciiSet, CONTROLS, NON_ALPHANUMERIC, utf8_percent_encode};
@@ -7,6 +8,12 @@ use skidway_options::{OptionValue, Words};
 
 const NOT_IN_TARGET: &AsciiSet = &CONTROLS.add(b' ').add(b'"').add(b'#').add(b'<').add(b'>').add(b'`');
 const NOT_IN_COMPONENT: &AsciiSet = &NON_ALPHANUMERIC.remove(b'-').remove(b'.').remove(b'_').remove(b'~');
+/// How many characters of an answer a message quotes.
+const QUOTED: usize = 512;
+/// A shorter word of a header is no token, and hiding it would garble the quote.
+const SHORTEST_TOKEN: usize = 8;
+/// The same for a step of the path, where webhooks keep their tokens among ordinary words.
+const SHORTEST_PATH_TOKEN: usize = 16;
 
 /// The text as a header's value, with control characters percent-encoded so that it can't end its line.
 pub fn value(text: &[u8]) -> HeaderValue {
@@ -34,6 +41,19 @@ pub fn is_framing(name: &HeaderName) -> bool {
 /// The text as one part of a path, a query or a form.
 pub fn component(text: &str) -> impl std::fmt::Display + '_ {
     utf8_percent_encode(text, NOT_IN_COMPONENT)
+}
+
+/// The start of an answer, for a message. Receivers echo the credentials that they turn down, so those of the request
+/// are struck from it.
+pub fn quote(answer: &str, sent: &HeaderMap, target: &PathAndQuery, password: Option<&str>) -> String {
+    let hidden = sent.values().filter(|value| value.is_sensitive()).filter_map(|value| value.to_str().ok());
+    // Whole values come first, as with its name a short token is long enough to be told from ordinary words.
+    let values = hidden.chain(target.query().into_iter().flat_map(|query| query.split('&')));
+    let words = values.flat_map(|value| std::iter::once(value).chain(value.split([' ', '&', '='])));
+    let words = words.chain(target.path().split('/').filter(|step| step.len() >= SHORTEST_PATH_TOKEN));
+    let secrets = words.filter(|word| word.len() >= SHORTEST_TOKEN).chain(password.filter(|word| !word.is_empty()));
+    let answer = secrets.fold(answer.to_owned(), |answer, secret| answer.replace(secret, "******"));
+    answer.trim().chars().take(QUOTED).collect()
 }
 
 /// A path, perhaps with a query. Errors don't quote it, as it may hold a token.
