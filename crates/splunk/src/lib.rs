@@ -1,4 +1,10 @@
-//! The Splunk output.
+//! The output to Splunk's HTTP Event Collector.
 
-pub const OUTPUTS: &[skidway_plugin::OutputPlugin] = &[];
-pub const FLUENTD_OUTPUTS: &[skidway_fluentd_base::OutputPlugin] = &[];
+mod collector;
+mod fluent_bit;
+mod fluentd;
+#[cfg(test)]
+mod tests;
+
+pub const OUTPUTS: &[skidway_plugin::OutputPlugin] = &[fluent_bit::PLUGIN];
+pub const FLUENTD_OUTPUTS: &[skidway_fluentd_base::OutputPlugin] = &[fluentd::PLUGIN];
