@@ -1,0 +1,84 @@
+//! `skidway test`: cases that give a config's input some lines or records, and say what its outputs must get.
+//!
+//! A test file is read (`suite`, `values`). Each case builds the pipeline anew and runs its filters and rules (`run`),
+//! with no network (`offline`, `cluster`). What arrives is compared with what it expects (`compare`, `difference`).
+//! `update` and `rewrite` put the results into the file, and `report` shows them.
+
+pub mod cluster;
+mod compare;
+mod difference;
+mod offline;
+pub mod report;
+mod rewrite;
+mod run;
+mod suite;
+mod update;
+mod values;
+
+use std::time::{Duration, Instant};
+
+use skidway_options::{Diagnostics, Place};
+
+pub use self::offline::go_offline;
+pub use self::run::{Loader, listen_to_logs};
+pub use self::suite::{Suite, is_test_file};
+pub use self::update::updated_text;
+
+/// How one case went.
+pub struct Verdict {
+    pub name: String,
+    pub place: Place,
+    /// The differences; none if it passed.
+    pub faults: Vec<String>,
+    /// Likely mistakes in the config, which are worth a look even if it passed.
+    pub notes: Vec<String>,
+    /// What the pipeline wrote to its log.
+    pub log: Vec<String>,
+    pub duration: Duration,
+    /// `None` if the case could not run.
+    results: Option<run::Results>,
+}
+
+impl Verdict {
+    pub fn has_passed(&self) -> bool {
+        self.faults.is_empty()
+    }
+
+    /// Whether it ran, with other results than it expects.
+    pub fn can_be_updated(&self) -> bool {
+        self.results.is_some() && !self.has_passed()
+    }
+}
+
+/// `None` if the config or the test file has errors, which are then in the `diagnostics`.
+pub fn run(suite: &Suite, load: Loader<'_>, diagnostics: &mut Diagnostics) -> Option<Vec<Verdict>> {
+    let (mut verdicts, mut is_sound) = (Vec::new(), true);
+    for case in &suite.cases {
+        let start = Instant::now();
+        // The config's warnings are the same for every case.
+        let mut repeated = Diagnostics::default();
+        let is_first = verdicts.is_empty() && is_sound;
+        let Some(stage) = run::Stage::new(case, load, if is_first { diagnostics } else { &mut repeated }) else {
+            if !is_first {
+                diagnostics.error(&case.place, format!("the config has errors in this case:\n{repeated}"));
+            }
+            return None;
+        };
+        let (slips, outcome) = (stage.slips(), stage.run(case, diagnostics));
+        let Ok(outcome) = outcome else {
+            is_sound = false;
+            continue;
+        };
+        let faults = outcome.as_ref().map_or_else(|why| vec![why.clone()], |results| compare::faults(case, results));
+        verdicts.push(Verdict {
+            name: case.name.clone(),
+            place: case.place.clone(),
+            faults,
+            notes: slips.found(),
+            log: run::take_log(),
+            duration: start.elapsed(),
+            results: outcome.ok(),
+        });
+    }
+    is_sound.then_some(verdicts)
+}
