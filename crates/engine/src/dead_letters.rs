@@ -1,13 +1,16 @@
 //! Takes the records that a stage gave up to the store on disk, on a thread of its own, many to a sync.
 
 use std::mem::take;
+use std::path::PathBuf;
 use std::sync::Arc;
 use std::time::Duration;
 
 use parking_lot::{Condvar, Mutex, MutexGuard};
 use skidway_buffer::{DeadLetterStore, Letters, Trail};
+use skidway_plugin::metrics::Loss;
 use skidway_plugin::{Ack, Context, Level, Log, Result, StateFolder};
 use skidway_record::{Batch, Time};
+use skidway_watch::{Cause, Letterbox};
 
 use crate::units::{bytes, records};
 
@@ -16,6 +19,11 @@ const MAX_WAITING_SIZE: usize = 4 << 20;
 /// How many tokens may wait for a disk that fails. Each holds a whole chunk in its queue.
 const MAX_WAITING_TOKENS: usize = 16;
 const DISK_PAUSE: Duration = Duration::from_secs(1);
+
+// How the engine's own reasons begin.
+pub(crate) const NO_LABEL: &str = "there is no label";
+pub(crate) const CYCLE: &str = "the routing rules form a cycle";
+pub(crate) const RETRY_LIMIT: &str = "the retry limit ran out";
 
 pub(crate) struct DeadLetters {
     log: Log,
@@ -30,6 +38,7 @@ struct State {
     disk_is_failing: bool,
     is_closing: bool,
     tally: Tally,
+    folder: Option<PathBuf>,
 }
 
 /// The records that became dead letters in a run.
@@ -66,12 +75,16 @@ impl DeadLetters {
             letters.batch.import(&batch.store, rejected.record);
             letters.reasons.push(rejected.reason);
         }
+        for run in letters.reasons.chunk_by(|a, b| cause(stage, a) == cause(stage, b)) {
+            cause(stage, &run[0]).count(stage, run.len());
+        }
         let mut state = self.state.lock();
         self.changed.wait_while(&mut state, |state| state.waiting_size > MAX_WAITING_SIZE && !state.disk_is_failing);
         // Dead letters never hold up good records. A share that isn't passed on fails, so the source keeps them.
         let mut share = ack.share();
         if state.waiting_size > MAX_WAITING_SIZE {
             state.tally.lost += letters.reasons.len();
+            Loss::DiskFailure.count(&self.log, letters.reasons.len());
             self.log.sparingly(Level::Error, format_args!("can't keep {count}: the dead letters can't be written"));
         } else {
             let can_wait = !state.disk_is_failing || state.waiting.len() < MAX_WAITING_TOKENS;
@@ -93,7 +106,9 @@ impl DeadLetters {
 
     pub fn run(&self, folder: &StateFolder) -> Tally {
         let mut writer = Writer { folder, log: &self.log, store: None };
+        let existing = folder.existing();
         let mut state = self.state.lock();
+        state.folder = existing;
         loop {
             self.changed.wait_while(&mut state, |state| state.waiting.is_empty() && !state.is_closing);
             let (group, is_last) = (take(&mut state.waiting), state.is_closing);
@@ -104,6 +119,10 @@ impl DeadLetters {
             match written {
                 Ok(is_kept) => {
                     *if is_kept { &mut state.tally.stored } else { &mut state.tally.lost } += count;
+                    Loss::DiskFailure.count(&self.log, if is_kept { 0 } else { count });
+                    if is_kept && state.folder.is_none() {
+                        state.folder = folder.existing();
+                    }
                     state.waiting_size -= group.iter().map(|(letters, _)| size_of(letters)).sum::<usize>();
                     MutexGuard::unlocked(&mut state, || group.into_iter().for_each(|(_, ack)| ack.settle()));
                 }
@@ -131,6 +150,28 @@ impl DeadLetters {
         if lost > 0 {
             self.log.error(format_args!("dead letters of this run that could not be kept: {}", records(lost)));
         }
+    }
+}
+
+impl Letterbox for DeadLetters {
+    fn state_folder(&self) -> Option<PathBuf> {
+        self.state.lock().folder.clone()
+    }
+
+    fn disk_is_failing(&self) -> bool {
+        DeadLetters::disk_is_failing(self)
+    }
+}
+
+/// One of a few words, for metrics. The reason itself may quote the record.
+fn cause(stage: &Log, reason: &str) -> Cause {
+    match stage.name().split(':').next() {
+        _ if reason.starts_with(RETRY_LIMIT) => Cause::RetryLimit,
+        _ if reason.starts_with(NO_LABEL) || reason.starts_with(CYCLE) => Cause::Routing,
+        Some("engine") => Cause::Routing,
+        Some("input") => Cause::Malformed,
+        Some("output") => Cause::Refused,
+        _ => Cause::FilterError,
     }
 }
 
@@ -162,6 +203,7 @@ impl Writer<'_> {
                     .sparingly(Level::Warn, format_args!("the dead letters take {size}; at {capacity} the oldest go"));
             }
             Ok(count) => {
+                Loss::DeadLettersFull.count(self.log, count);
                 self.log.error(format_args!("the dead letters are full: dropped the oldest {}", records(count)))
             }
             Err(error) => {

@@ -8,6 +8,7 @@ use parking_lot::{Condvar, Mutex, MutexGuard};
 use skidway_buffer::Trail;
 use skidway_plugin::{Ack, Intake, Log, Release};
 use skidway_record::Batch;
+use skidway_watch::{Role, Stage, View};
 
 use crate::dead_letters::DeadLetters;
 use crate::delivery::{self, Outlet, Parcel, Room};
@@ -27,6 +28,9 @@ pub(crate) struct Hub {
     flush: Duration,
     /// How many threads are waiting for room.
     held_up: AtomicUsize,
+    inputs: Vec<Arc<Stage>>,
+    /// Until it is published.
+    view: Mutex<Option<View>>,
 }
 
 struct Routing {
@@ -52,10 +56,31 @@ pub(crate) struct Door {
 }
 
 impl Hub {
-    pub fn new(router: Router, outlets: Vec<Arc<Outlet>>, dead_letters: Arc<DeadLetters>, flush: Duration) -> Hub {
+    pub fn new(mut router: Router, outlets: Vec<Arc<Outlet>>, dead_letters: Arc<DeadLetters>, flush: Duration) -> Hub {
+        let view = View { letterbox: Some(Arc::<DeadLetters>::downgrade(&dead_letters)), ..router.take_view() };
+        let stages = |role| view.stages.iter().filter(move |stage| stage.role == role);
+        outlets.iter().zip(stages(Role::Output)).for_each(|(outlet, stage)| outlet.attach(stage));
+        let (inputs, view) = (stages(Role::Input).cloned().collect(), Mutex::new(Some(view)));
         let routing =
             Mutex::new(Routing { router, alarm: None, is_ending: false, waits_for_room: false, is_closed: false });
-        Hub { routing, deadline_moved: Condvar::new(), outlets, dead_letters, flush, held_up: AtomicUsize::new(0) }
+        Hub {
+            routing,
+            deadline_moved: Condvar::new(),
+            outlets,
+            dead_letters,
+            flush,
+            held_up: AtomicUsize::new(0),
+            inputs,
+            view,
+        }
+    }
+
+    /// Makes this the pipeline that monitoring shows. The limits are those of its inputs, in order.
+    pub fn publish(&self, memory_limits: impl IntoIterator<Item = Option<usize>>) {
+        for (input, limit) in self.inputs.iter().zip(memory_limits) {
+            input.memory_limit.get_or_init(|| limit.unwrap_or(0));
+        }
+        self.view.lock().take().into_iter().for_each(View::publish);
     }
 
     /// Releases what filters hold as it comes due, until the hub is closed.
@@ -126,6 +151,13 @@ impl Hub {
         routing.router.close();
         routing.is_closed = true;
         self.deadline_moved.notify_one();
+    }
+
+    /// Frees the filters of a closed hub, which they may themselves hold through the emitter.
+    pub fn dismantle(&self, log: Log) {
+        let router = std::mem::replace(&mut self.routing.lock().router, Router::new(log));
+        // Without the lock, as a filter may wait for a thread of its own that emits.
+        drop(router);
     }
 
     /// Takes the rejected records of a batch that an output has given up.
@@ -207,7 +239,11 @@ impl Intake for Door {
         if delivery::is_worker_thread() {
             dispatch.fed.clear();
         }
-        self.hub.leave(routing, dispatch, room);
+        let leave = || self.hub.leave(routing, dispatch, room);
+        match self.hub.inputs.get(self.source as usize) {
+            Some(input) => input.while_busy(leave),
+            None => leave(),
+        }
     }
 
     fn is_held_up(&self) -> bool {
@@ -237,7 +273,7 @@ impl Exits for Dispatch<'_> {
         };
         // A source that hears and doesn't wait is its own buffer, and needs none on disk.
         let keep_by = (is_awaited || self.durable && !ack.is_heard()).then_some(sync_by);
-        self.hub.outlets[output].push(Parcel { batch, ack, send_by, keep_by });
+        self.hub.outlets[output].push(Parcel { batch, ack, came_at: self.now, send_by, keep_by });
         if !self.fed.contains(&output) {
             self.fed.push(output);
         }

@@ -1,20 +1,23 @@
-//! Starts the plugins of a pipeline, and then its threads.
+//! Sets the threads of a pipeline going, once its plugins have started.
 
 use std::mem::take;
 use std::sync::Arc;
+use std::sync::atomic::{AtomicUsize, Ordering};
 use std::sync::mpsc::Sender;
 
-use skidway_plugin::{Batching, Context, Input, InputContext, Log, Output, Result};
+use skidway_plugin::{Batching, Input, InputContext, Log, Output, Result, Stop};
 
 use crate::dead_letters::DeadLetters;
-use crate::delivery::{DiskBudget, Keeper, Outlet, Worker, set_orphans_aside};
+use crate::delivery::{DiskBudget, Keeper, Outlet, Parcel, Worker, set_orphans_aside};
+use crate::gate::Gate;
 use crate::hub::{Door, Hub};
 use crate::leftovers::Importer;
 use crate::progress::Progress;
 use crate::replay::Replayer;
 use crate::routing::{NO_INPUT, Router};
+use crate::start::Starting;
 use crate::threads::{Event, spawn, spawn_watched};
-use crate::{OutputNode, Pipeline, Replay, RetryLimit, Service};
+use crate::{OutputNode, Pipeline, Replay, RetryLimit, Service, Tenure};
 
 /// What the backlogs of all outputs may take on disk, but for those with a limit of their own. Tests fill it.
 pub(crate) const DISK_BUDGET: u64 = if cfg!(test) { 4 << 20 } else { 2 << 30 };
@@ -27,20 +30,45 @@ pub(crate) struct Launched {
     pub hub: Arc<Hub>,
     pub dead_letters: Arc<DeadLetters>,
     pub progress: Arc<Progress>,
+    pub inputs: Vec<RunningInput>,
     pub outputs: Vec<RunningOutput>,
-    pub running_inputs: usize,
-    pub running_batch_inputs: usize,
+    /// The logs of its filters and outputs.
+    pub stages: Vec<Log>,
     pub is_replay: bool,
 }
 
+pub(crate) struct RunningInput {
+    pub log: Log,
+    pub stop: Stop,
+    /// `None` if it ends with its pipeline, whatever the next config says.
+    pub identity: Option<u64>,
+    pub gate: Arc<Gate>,
+    pub ends_run: bool,
+    pub starts_alone: bool,
+    /// The plugin, once it has returned.
+    pub ended: Option<Box<dyn Input>>,
+}
+
 pub(crate) struct RunningOutput {
+    pub name: String,
     pub outlet: Arc<Outlet>,
-    pub workers: usize,
+    /// A worker that a reload has given up on may end long after its pipeline.
+    pub workers: Arc<AtomicUsize>,
     pub has_keeper: bool,
 }
 
-/// An output whose plugin has started.
-struct StartedOutput {
+/// What a pipeline takes over from the one before it.
+#[derive(Default)]
+pub(crate) struct Inheritance {
+    /// Inputs that run on, each with the position of the input whose place it takes.
+    pub inputs: Vec<(usize, RunningInput)>,
+    /// For outputs by their names, the records that were neither delivered nor stored.
+    pub parcels: Vec<(String, Vec<Parcel>)>,
+}
+
+/// An output whose backlog is open.
+struct OpenOutput {
+    name: String,
     keeper: Keeper,
     instances: Instances,
     retry: RetryLimit,
@@ -55,37 +83,46 @@ impl Drop for Instances {
     }
 }
 
-/// No record flows before every plugin has started.
-pub(crate) fn launch(pipeline: Pipeline, replay: Option<Replay>, events: &Sender<Event>) -> Result<Launched> {
-    let Pipeline { mut service, mut inputs, labels, outputs } = pipeline;
+pub(crate) fn launch(
+    mut started: Starting,
+    replay: Option<Replay>,
+    mut inheritance: Inheritance,
+    events: &Sender<Event>,
+) -> Result<Launched> {
+    let stages = started.stages();
+    let Starting { pipeline, more_instances, runs, .. } = started;
+    let Pipeline { mut service, mut inputs, labels, mut outputs } = pipeline;
     let mut router = Router::new(service.log.clone());
     for node in &mut inputs {
         router.add_input(node.log.clone(), take(&mut node.processors), node.label.take(), take(&mut node.routes));
     }
     labels.into_iter().for_each(|(name, rules)| router.add_label(name, rules));
+    outputs.iter_mut().for_each(|node| router.add_output(node));
     let names: Vec<_> = outputs.iter().map(|node| node.name.clone()).collect();
     let budget = DiskBudget::new(DISK_BUDGET);
-    let started = outputs.into_iter().map(|node| start_output(node, &mut router, &service, budget.clone(), events));
-    let started = started.collect::<Result<Vec<_>>>()?;
-    router.start()?;
-    let is_replay = replay.is_some();
-    if is_replay {
-        inputs.clear();
-    }
-    inputs.iter_mut().try_for_each(|node| node.input.start().context(node.log.name().to_owned()))?;
+    let open = |(node, more)| open_output(node, more, &service, budget.clone(), events);
+    let open: Vec<_> = outputs.into_iter().zip(more_instances).map(open).collect();
+    let open = open.into_iter().collect::<Result<Vec<_>>>()?;
     if let Some(state) = service.state.existing() {
         set_orphans_aside(&state, &names, &service.log)?;
+    }
+    for (name, parcels) in take(&mut inheritance.parcels) {
+        match open.iter().find(|output| output.name == name) {
+            Some(heir) => parcels.into_iter().for_each(|parcel| heir.keeper.outlet().push(parcel)),
+            None => report_lost(&name, &parcels, &service.log),
+        }
     }
 
     let dead_letters = DeadLetters::new(service.log.clone());
     let (writer, folder) = (dead_letters.clone(), service.state.clone());
     spawn_watched("dead letters", events, move || Event::DeadLettersClosed(writer.run(&folder)))?;
-    let outlets = started.iter().map(|output| output.keeper.outlet()).collect();
+    let outlets = open.iter().map(|output| output.keeper.outlet()).collect();
     let hub = Arc::new(Hub::new(router, outlets, dead_letters.clone(), service.flush));
-    let is_batch_run = inputs.iter().any(|node| node.input.ends_run());
+    let (is_replay, is_batch_run) = (replay.is_some(), inputs.iter().any(|node| node.input.ends_run()));
     let of_earlier_runs = resuming_input(replay, &mut service, &hub, &dead_letters, is_batch_run)?;
-    let running = started.into_iter().enumerate().map(|(index, output)| output.run(index, &service, &hub, events));
+    let running = open.into_iter().enumerate().map(|(index, output)| output.run(index, &service, &hub, events));
     let outputs = running.collect::<Result<Vec<_>>>()?;
+    hub.publish(inputs.iter().map(|node| node.memory_limit));
     let timer = hub.clone();
     spawn("timer", move || timer.run_timer())?;
 
@@ -99,19 +136,34 @@ pub(crate) fn launch(pipeline: Pipeline, replay: Option<Replay>, events: &Sender
         progress: progress.clone(),
     };
     service.emitter.connect(Arc::new(door(NO_INPUT)));
-    let all = || inputs.iter().map(|node| &node.input).chain(&of_earlier_runs);
-    let (running_inputs, running_batch_inputs) = (all().count(), all().filter(|input| input.ends_run()).count());
+    let mut running = Vec::new();
     if let Some(input) = of_earlier_runs {
-        let context = InputContext { intake: Arc::new(door(NO_INPUT)), stop: service.stop.clone() };
-        run_input(input, service.log.clone(), context, events)?;
+        let tenure = Tenure { stop: service.stop.clone(), identity: None };
+        running.push(run_input(input, service.log.clone(), tenure, door(NO_INPUT), events)?);
     }
-    for (source, node) in (0..).zip(inputs) {
+    for (position, node) in inputs.into_iter().enumerate() {
         let (memory_limit, durable) = (node.memory_limit, node.durable);
         let can_wait = node.input.ends_run() || node.input.can_pause() && memory_limit.is_some();
-        let intake = Arc::new(Door { memory_limit, durable, can_wait, ..door(source) });
-        run_input(node.input, node.log, InputContext { intake, stop: service.stop.clone() }, events)?;
+        let door = Door { memory_limit, durable, can_wait, ..door(position as u32) };
+        if let Some((_, kept)) = inheritance.inputs.extract_if(.., |(place, _)| *place == position).next() {
+            service.stop.lead(&kept.stop);
+            kept.gate.open_on(door);
+            running.push(kept);
+        } else if runs[position] {
+            running.push(run_input(node.input, node.log, node.tenure, door, events)?);
+        }
     }
-    Ok(Launched { service, hub, dead_letters, progress, outputs, running_inputs, running_batch_inputs, is_replay })
+    Ok(Launched { service, hub, dead_letters, progress, inputs: running, outputs, stages, is_replay })
+}
+
+fn report_lost(output: &str, parcels: &[Parcel], log: &Log) {
+    let count = parcels.iter().map(|parcel| parcel.batch.records.len()).sum();
+    if count > 0 {
+        let records = crate::units::records(count);
+        log.error(format_args!(
+            "no output is named {output} any more, and the disk took none of its backlog: {records}"
+        ));
+    }
 }
 
 /// The source of the records that an earlier run has left outside the disk buffer, if there is one.
@@ -129,21 +181,15 @@ fn resuming_input(
     })
 }
 
-fn start_output(
-    mut node: OutputNode,
-    router: &mut Router,
+fn open_output(
+    node: OutputNode,
+    more_instances: Vec<Box<dyn Output>>,
     service: &Service,
     budget: Arc<DiskBudget>,
     events: &Sender<Event>,
-) -> Result<StartedOutput> {
-    router.add_output(&mut node);
-    let workers: Vec<_> = (1..node.workers).map_while(|_| node.output.worker()).collect();
-    let mut instances = Instances(Vec::new());
-    for mut instance in [node.output].into_iter().chain(workers) {
-        instance.start().context(node.log.name().to_owned())?;
-        instances.0.push(instance);
-    }
-    let wanted = instances.0[0].batching();
+) -> Result<OpenOutput> {
+    let wanted = node.output.batching();
+    let instances = Instances([node.output].into_iter().chain(more_instances).collect());
     let batching = Batching {
         max_size: wanted.max_size.clamp(1, MAX_CHUNK_SIZE),
         max_records: wanted.max_records.max(1),
@@ -151,29 +197,43 @@ fn start_output(
     };
     let (state, events) = (service.state.clone(), events.clone());
     let keeper = Keeper::open(&node.name, batching, node.log, state, node.disk_limit, budget, events)?;
-    Ok(StartedOutput { keeper, instances, retry: node.retry })
+    Ok(OpenOutput { name: node.name, keeper, instances, retry: node.retry })
 }
 
-impl StartedOutput {
+impl OpenOutput {
     fn run(self, index: usize, service: &Service, hub: &Arc<Hub>, events: &Sender<Event>) -> Result<RunningOutput> {
-        let StartedOutput { keeper, mut instances, retry } = self;
-        let (outlet, workers) = (keeper.outlet(), instances.0.len());
+        let OpenOutput { name, keeper, mut instances, retry } = self;
+        let (outlet, workers) = (keeper.outlet(), Arc::new(AtomicUsize::new(instances.0.len())));
         for output in take(&mut instances.0) {
-            let (outlet, hub, stop) = (outlet.clone(), hub.clone(), service.stop.clone());
+            let (outlet, hub, stop, workers) = (outlet.clone(), hub.clone(), service.stop.clone(), workers.clone());
             let refuse = Box::new(move |batch, ack| hub.refuse(index, batch, ack));
             spawn_watched("output", events, move || {
                 Worker { outlet, output, retry, refuse, stop }.run();
-                Event::WorkerEnded { output: index }
+                workers.fetch_sub(1, Ordering::Release);
+                Event::Changed
             })?;
         }
         spawn_watched("disk buffer", events, move || Event::KeeperEnded { output: index, lost_records: keeper.run() })?;
-        Ok(RunningOutput { outlet, workers, has_keeper: true })
+        Ok(RunningOutput { name, outlet, workers, has_keeper: true })
     }
 }
 
-fn run_input(mut input: Box<dyn Input>, log: Log, context: InputContext, events: &Sender<Event>) -> Result<()> {
+fn run_input(
+    mut input: Box<dyn Input>,
+    log: Log,
+    Tenure { stop, identity }: Tenure,
+    door: Door,
+    events: &Sender<Event>,
+) -> Result<RunningInput> {
+    let (ends_run, starts_alone) = (input.ends_run(), input.starts_alone());
+    let identity = identity.filter(|_| input.outlives_reload());
+    let gate = Arc::new(Gate::new(door, events.clone()));
+    let (context, own_log, waker) =
+        (InputContext { intake: gate.clone(), stop: stop.clone() }, log.clone(), events.clone());
+    stop.on_request(move || _ = waker.send(Event::Changed));
     spawn_watched("input", events, move || {
         let result = input.run(&context);
-        Event::InputEnded { input, log, result }
-    })
+        Event::InputEnded { input, log: own_log, result }
+    })?;
+    Ok(RunningInput { log, stop, identity, gate, ends_run, starts_alone, ended: None })
 }

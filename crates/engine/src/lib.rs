@@ -5,6 +5,7 @@
 
 mod dead_letters;
 mod delivery;
+mod gate;
 mod hub;
 mod launch;
 mod leftovers;
@@ -13,6 +14,7 @@ mod progress;
 mod rehearsal;
 mod replay;
 mod routing;
+mod start;
 mod supervisor;
 #[cfg(test)]
 mod tests;
@@ -21,8 +23,8 @@ pub mod units;
 
 pub use pipeline::{
     Action, InputNode, OutputNode, Pipeline, Processor, RetryLimit, Route, RouteCondition, Rule, Service, TagMatcher,
-    Target,
+    Target, Tenure,
 };
 pub use rehearsal::{Arrivals, Tray, rehearse};
 pub use replay::{Choice, Replay};
-pub use supervisor::{replay, run};
+pub use supervisor::{Loader, replay, run};

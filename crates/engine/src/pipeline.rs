@@ -41,6 +41,16 @@ pub struct InputNode {
     pub memory_limit: Option<usize>,
     /// `storage.type filesystem`: records that miss their flush are synced to disk, even with memory to spare.
     pub durable: bool,
+    pub tenure: Tenure,
+}
+
+/// What lets an input outlive its pipeline.
+#[derive(Default)]
+pub struct Tenure {
+    /// The input's own, with which it was built. It follows the pipeline's, unless a reload keeps the input.
+    pub stop: Stop,
+    /// A digest of its settings. A reload keeps an input whose name and identity are the same in the new config.
+    pub identity: Option<u64>,
 }
 
 /// A record passes the rules that take its tag, in order. Its filters all run before it reaches any target.

@@ -4,7 +4,7 @@ use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::sync::mpsc::Sender;
 use std::thread;
 
-use skidway_plugin::{Context, Input, Log, Result, Stop};
+use skidway_plugin::{Context, Input, Log, Reload, Result, Stop};
 
 use crate::dead_letters::Tally;
 
@@ -12,7 +12,9 @@ use crate::dead_letters::Tally;
 const STACK_SIZE: usize = 16 << 20;
 
 pub(crate) enum Event {
-    StopRequested,
+    /// Something that the supervisor may be waiting for has happened.
+    Changed,
+    ReloadRequested,
     /// SIGTERM or the like. `again` is a second Ctrl-C, which ends the waiting at once.
     Signalled {
         again: bool,
@@ -23,11 +25,6 @@ pub(crate) enum Event {
         result: Result<()>,
     },
     FiltersDone,
-    /// A queue has run empty while the run is ending.
-    Drained,
-    WorkerEnded {
-        output: usize,
-    },
     KeeperEnded {
         output: usize,
         lost_records: bool,
@@ -54,12 +51,19 @@ pub(crate) fn spawn_watched(
 }
 
 pub(crate) fn handle_signals(stop: Stop, events: Sender<Event>, log: Log) -> Result<()> {
-    use signal_hook::consts::{SIGHUP, SIGINT, SIGQUIT, SIGTERM, SIGXFSZ};
-    let mut signals = signal_hook::iterator::Signals::new([SIGTERM, SIGINT, SIGQUIT, SIGHUP, SIGXFSZ])?;
+    use signal_hook::consts::{SIGHUP, SIGINT, SIGQUIT, SIGTERM, SIGUSR1, SIGUSR2, SIGXFSZ};
+    let mut signals =
+        signal_hook::iterator::Signals::new([SIGTERM, SIGINT, SIGQUIT, SIGHUP, SIGUSR1, SIGUSR2, SIGXFSZ])?;
     spawn("signals", move || {
         for signal in &mut signals {
             match signal {
-                SIGHUP => log.warn("SIGHUP is ignored: the config is read only at the start"),
+                SIGHUP | SIGUSR2 if Reload::request() => {}
+                SIGHUP | SIGUSR2 => log.warn("the signal to reload is ignored, as this is a batch run"),
+                SIGUSR1 => {
+                    if let Err(error) = Log::reopen() {
+                        log.error(format_args!("can't open the log file anew: {error}"));
+                    }
+                }
                 // The write that went past the file size limit fails, as on a full disk.
                 SIGXFSZ => {}
                 _ => {

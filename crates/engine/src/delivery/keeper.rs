@@ -1,19 +1,21 @@
 //! The thread that does all of an output's disk work, so that neither inputs nor workers wait for a disk.
 
-use std::io;
-use std::ops::Range;
+mod disk;
+
 use std::path::PathBuf;
 use std::sync::Arc;
-use std::sync::atomic::{AtomicU64, Ordering};
+use std::sync::atomic::AtomicU64;
 use std::sync::mpsc::Sender;
 use std::time::{Duration, Instant};
 
 use parking_lot::MutexGuard;
-use skidway_buffer::{DiskFolder, Position, Spool};
-use skidway_plugin::{Batching, Context, Level, Log, Result, StateFolder};
+use skidway_buffer::{Position, Spool};
+use skidway_plugin::metrics::Loss;
+use skidway_plugin::{Batching, Context, Log, Result, StateFolder};
+use skidway_watch::Count;
 
 use super::outlet::{Outlet, Phase, State};
-use super::queue::{Queue, Spill, Spilled};
+use super::queue::Queue;
 use crate::threads::Event;
 use crate::units::{bytes, records};
 
@@ -55,6 +57,8 @@ struct Disk {
     budget: Arc<DiskBudget>,
     /// This spool's part of the budget's `used`.
     counted: u64,
+    /// The spool's size, for those who watch.
+    shown_size: Arc<AtomicU64>,
 }
 
 impl Keeper {
@@ -68,15 +72,18 @@ impl Keeper {
         budget: Arc<DiskBudget>,
         events: Sender<Event>,
     ) -> Result<Keeper> {
-        let mut disk = Disk { output: output.into(), state, log, spool: None, own_limit: limit, budget, counted: 0 };
+        let (spool, counted, shown_size) = Default::default();
+        let mut disk = Disk { output: output.into(), state, log, spool, own_limit: limit, budget, counted, shown_size };
         if let Some(folder) = disk.state.existing() {
             let path = Spool::path(&folder, output);
             disk.open(path.clone()).with_context(|| format!("can't open the disk buffer {}", path.display()))?;
         }
         let unread = disk.resume();
         let (released, now) = (unread.start, Instant::now());
-        let queue = Queue::new(batching.max_size.max(MIN_LOAD_SIZE), unread);
+        let mut queue = Queue::new(batching.max_size.max(MIN_LOAD_SIZE), unread);
+        queue.date_unread(disk.oldest_file_time().unwrap_or(now), now);
         let outlet = Arc::new(Outlet::new(disk.log.clone(), batching, queue, events));
+        outlet.lock().vitals.disk_use = disk.use_gauge();
         Ok(Keeper { outlet, disk, released, spill_after: now, read_after: now })
     }
 
@@ -127,6 +134,7 @@ impl Keeper {
         // Another instance may have made the folder since this one started, and left a backlog in it.
         if self.disk.spool.is_none() && MutexGuard::unlocked(state, || self.disk.create()).is_some() {
             state.queue.adopt(self.disk.resume());
+            state.queue.date_unread(self.disk.oldest_file_time().unwrap_or_else(Instant::now), Instant::now());
         }
         let size = self.disk.step(state.queue.load_size());
         let spill = state.queue.begin_spill(size);
@@ -158,6 +166,8 @@ impl Keeper {
             self.release(next, state);
         }
         if dropped > 0 {
+            Loss::DiskLimit.count(&self.disk.log, dropped);
+            self.outlet.count(Count::Dropped, dropped);
             self.disk
                 .log
                 .warn(format_args!("storage.total_limit_size is reached: dropped the oldest {}", records(dropped)));
@@ -171,6 +181,10 @@ impl Keeper {
         let unread = state.queue.unread();
         if unread.start > self.released {
             self.release(unread.start, state);
+        }
+        if let Some(bequest) = &mut state.bequest {
+            *bequest = left;
+            return false;
         }
         let is_abandoned = state.phase == Phase::Abandoned;
         // The tokens of what is left may lead back to this queue.
@@ -212,89 +226,5 @@ fn spill_time(state: &State, now: Instant) -> Option<Instant> {
         _ if state.is_behind() && queue.fresh_size() > 0 && (queue.is_full() || state.waiting_inputs > 0) => Some(now),
         _ if state.is_behind() => Some(since),
         keep_by => keep_by,
-    }
-}
-
-impl Disk {
-    fn open(&mut self, path: PathBuf) -> io::Result<()> {
-        let segment_size = self.step(Spool::SEGMENT_SIZE as usize) as u64;
-        self.spool = Some((path.clone(), Spool::open(Box::new(DiskFolder::new(path)), segment_size)?));
-        self.recount();
-        Ok(())
-    }
-
-    fn create(&mut self) -> Option<()> {
-        let opened = self.open(Spool::path(&self.state.create()?, &self.output));
-        self.report("open", opened)
-    }
-
-    /// What a spool that was just opened has yet to deliver.
-    fn resume(&self) -> Range<Position> {
-        let unread = self.spool.as_ref().map_or(0..0, |(_, spool)| spool.progress()..spool.end());
-        if !unread.is_empty() {
-            self.log.info(format_args!("resuming a backlog of {}", bytes(unread.end - unread.start)));
-        }
-        unread
-    }
-
-    /// How much to write, read or drop at once: `size`, unless that is much of the spool's own limit.
-    fn step(&self, size: usize) -> usize {
-        self.own_limit.map_or(size, |limit| size.min((limit / SEGMENTS_IN_LIMIT).min(Spool::SEGMENT_SIZE) as usize + 1))
-    }
-
-    fn size(&self) -> u64 {
-        self.spool.as_ref().map_or(0, |(_, spool)| spool.size())
-    }
-
-    fn recount(&mut self) {
-        let size = if self.own_limit.is_some() { 0 } else { self.size() };
-        self.budget.used.fetch_add(size.wrapping_sub(self.counted), Ordering::Relaxed);
-        self.counted = size;
-    }
-
-    /// One large batch can fill a segment past the limit, and the newest records are not dropped just to free that.
-    fn must_drop_from(&self, unread: Range<Position>) -> bool {
-        self.own_limit.is_some_and(|limit| self.size() > limit && unread.end - unread.start > limit / 2)
-    }
-
-    fn append(&mut self, spill: &Spill, within_budget: bool) -> Option<Spilled> {
-        let DiskBudget { limit, used } = &*self.budget;
-        if within_budget && self.own_limit.is_none() && used.load(Ordering::Relaxed) >= *limit {
-            self.log.sparingly(Level::Warn, format_args!("the disk buffer is full at {}: inputs wait", bytes(*limit)));
-            return None;
-        }
-        let (_, spool) = self.spool.as_mut()?;
-        let start = spool.end();
-        let appended = spool.append(&spill.of_loads, &spill.of_fresh);
-        let spilled = appended.map(|between| Spilled { frames: start..spool.end(), between });
-        self.recount();
-        self.report("write", spilled)
-    }
-
-    fn read(&self, from: Position, size: usize) -> Option<(Vec<skidway_record::Batch>, Position)> {
-        let (path, spool) = self.spool.as_ref()?;
-        let stretch = self.report("read", spool.read(from, self.step(size)))?;
-        if stretch.damaged > 0 {
-            self.log.error(format_args!(
-                "skipped {} of torn or damaged data in {}",
-                bytes(stretch.damaged),
-                path.display()
-            ));
-        }
-        Some((stretch.items, stretch.next))
-    }
-
-    fn release(&mut self, position: Position) {
-        if let Some((_, spool)) = &mut self.spool {
-            let released = spool.release(position);
-            self.report("tidy", released);
-            self.recount();
-        }
-    }
-
-    fn report<T>(&self, verb: &str, result: io::Result<T>) -> Option<T> {
-        let report =
-            |error: &io::Error| self.log.sparingly(Level::Error, format_args!("can't {verb} the disk buffer: {error}"));
-        result.inspect_err(report).ok()
     }
 }

@@ -4,6 +4,7 @@ use std::path::Path;
 use skidway_buffer::{DeadLetterStore, DiskFolder, Letters, Spool, Trail};
 use skidway_plugin::{Log, Result};
 use skidway_record::{Batch, Time};
+use skidway_watch::Cause;
 
 use crate::units::records;
 
@@ -11,7 +12,7 @@ use crate::units::records;
 /// disk, stays for the next start.
 pub(crate) fn set_orphans_aside(state: &Path, outputs: &[String], log: &Log) -> Result<()> {
     for output in Spool::outputs(state)?.iter().filter(|name| !outputs.contains(name)) {
-        match set_aside(state, output) {
+        match set_aside(state, output).inspect(|&count| Cause::OutputRemoved.count(log, count)) {
             Ok(0) => {}
             Ok(count) => log.error(format_args!(
                 "no output is named {output} any more; its backlog is now dead letters: {}",

@@ -1,13 +1,17 @@
 //! What the threads of one output share: the queue, how the output is doing, and whom to wake.
 
-use std::sync::Arc;
+mod vitals;
+
 use std::sync::mpsc::Sender;
+use std::sync::{Arc, OnceLock};
 use std::time::{Duration, Instant};
 
 use parking_lot::{Condvar, Mutex, MutexGuard};
 use skidway_plugin::{Batching, Log, Outcome};
 use skidway_record::Batch;
+use skidway_watch::Stage;
 
+use self::vitals::Vitals;
 use super::queue::{LoadId, Parcel, Queue};
 use crate::threads::Event;
 
@@ -40,6 +44,7 @@ pub(crate) struct Outlet {
     pub log: Log,
     pub batching: Batching,
     events: Sender<Event>,
+    stage: OnceLock<Arc<Stage>>,
     state: Mutex<State>,
     for_workers: Condvar,
     for_keeper: Condvar,
@@ -60,6 +65,9 @@ pub(super) struct State {
     pub disk_refuses: bool,
     /// When records were last delivered or stored, or when the output began to fail, if that was later.
     pub progressed_at: Instant,
+    pub vitals: Vitals,
+    /// Set by a reload: where the keeper leaves what the disk didn't take.
+    pub bequest: Option<Vec<Parcel>>,
 }
 
 impl Outlet {
@@ -73,9 +81,20 @@ impl Outlet {
             has_time: true,
             disk_refuses: false,
             progressed_at: Instant::now(),
+            vitals: Vitals::new(),
+            bequest: None,
         };
         let [for_workers, for_keeper, for_inputs] = Default::default();
-        Outlet { log, batching, events, state: Mutex::new(state), for_workers, for_keeper, for_inputs }
+        Outlet {
+            log,
+            batching,
+            events,
+            stage: OnceLock::new(),
+            state: Mutex::new(state),
+            for_workers,
+            for_keeper,
+            for_inputs,
+        }
     }
 
     pub(super) fn lock(&self) -> MutexGuard<'_, State> {
@@ -134,6 +153,16 @@ impl Outlet {
         self.for_inputs.notify_all();
     }
 
+    /// Another pipeline is to take up the backlog.
+    pub fn expect_heir(&self) {
+        self.lock().bequest = Some(Vec::new());
+    }
+
+    /// The records that are neither delivered nor stored, once the keeper has ended.
+    pub fn take_bequest(&self) -> Vec<Parcel> {
+        self.lock().bequest.take().unwrap_or_default()
+    }
+
     /// Phases only move forward.
     pub fn enter(&self, phase: Phase) {
         let mut state = self.lock();
@@ -174,7 +203,7 @@ impl Outlet {
 
     pub(super) fn note_if_drained(&self, state: &State) {
         if state.phase == Phase::Hurrying && state.queue.is_empty() {
-            let _ = self.events.send(Event::Drained);
+            let _ = self.events.send(Event::Changed);
         }
     }
 
@@ -232,25 +261,33 @@ impl Outlet {
 
     /// Notes that some records are dealt with, though the destination still fails.
     pub(super) fn note_progress(&self) {
-        self.lock().progressed_at = Instant::now();
+        let (mut state, now) = (self.lock(), Instant::now());
+        (state.progressed_at, state.vitals.answered_at) = (now, now);
     }
 
     /// Notes that the destination has answered, and tells whether it had been failing.
     pub(super) fn note_answer(&self) -> bool {
         let mut state = self.lock();
         state.progressed_at = Instant::now();
+        (state.vitals.answered_at, state.vitals.failure) = (state.progressed_at, None);
         state.failed_in.take().is_some()
     }
 
-    /// Notes that a try which began in `phase` has failed, and waits. A new phase cuts the wait short.
-    pub(super) fn pause_after_failure(&self, phase: Phase, delay: Duration) {
+    /// Notes that a try which began in `phase` has failed, and waits. A new phase or a flush ends the wait.
+    pub(super) fn pause_after_failure(&self, phase: Phase, reason: String, delay: Duration) {
         let mut state = self.lock();
+        state.vitals.note_failure(reason, delay);
+        let flushes = state.vitals.flushes;
         if state.failed_in.replace(phase).is_none() {
             state.progressed_at = Instant::now();
             self.for_inputs.notify_all();
         }
         self.for_keeper.notify_one();
-        self.for_inputs.wait_while_for(&mut state, |state| state.phase == phase, delay);
+        self.for_inputs.wait_while_for(
+            &mut state,
+            |state| state.phase == phase && state.vitals.flushes == flushes,
+            delay,
+        );
     }
 
     pub(super) fn phase(&self) -> Phase {

@@ -3,6 +3,8 @@
 //! Oldest first, they stand in three places: the loads that are being sent, the unread part of the spool, and the
 //! fresh parcels. A source's token settles when its parcel is delivered or synced, whichever comes first.
 
+mod census;
+
 use std::collections::VecDeque;
 use std::mem::take;
 use std::ops::Range;
@@ -13,9 +15,12 @@ use skidway_buffer::Position;
 use skidway_plugin::Ack;
 use skidway_record::Batch;
 
+use self::census::{Arrival, Marks};
+
 pub struct Parcel {
     pub batch: Arc<Batch>,
     pub ack: Ack,
+    pub came_at: Instant,
     pub send_by: Instant,
     /// When it must go to disk if it is still here, even while the output works.
     pub keep_by: Option<Instant>,
@@ -63,6 +68,8 @@ pub struct Queue {
     keep_by: Option<Instant>,
     is_spilling: bool,
     next_id: LoadId,
+    marks: Marks,
+    oldest_in_spill: Option<Arrival>,
 }
 
 fn earliest(a: Option<Instant>, b: Option<Instant>) -> Option<Instant> {
@@ -215,7 +222,8 @@ impl Queue {
 
     /// Takes what was read from the start of the unread part up to `next`.
     pub fn loaded(&mut self, batches: Vec<Batch>, next: Position, now: Instant) {
-        let parcel = |batch| Parcel { batch: Arc::new(batch), ack: Ack::none(), send_by: now, keep_by: None };
+        let parcel =
+            |batch| Parcel { batch: Arc::new(batch), ack: Ack::none(), came_at: now, send_by: now, keep_by: None };
         if !batches.is_empty() {
             self.add_load(batches.into_iter().map(parcel).collect(), Some(self.unread.start));
         }
@@ -227,6 +235,7 @@ impl Queue {
     pub fn begin_spill(&mut self, size: usize) -> Spill {
         self.is_spilling = true;
         let fresh = self.take_fresh(size);
+        self.oldest_in_spill = Arrival::oldest(fresh.iter());
         Spill {
             of_loads: self.unstored_loads().map(|parcel| parcel.batch.clone()).collect(),
             of_fresh: fresh.iter().map(|parcel| parcel.batch.clone()).collect(),
@@ -238,12 +247,17 @@ impl Queue {
     /// Returns the tokens of what is now synced. If the spill failed, its parcels go back to their place.
     pub fn end_spill(&mut self, spill: Spill, spilled: Option<Spilled>) -> Ack {
         self.is_spilling = false;
+        let oldest_fresh = self.oldest_in_spill.take();
         let mut ack = Ack::none();
         let Some(Spilled { frames, between }) = spilled else {
             spill.fresh.into_iter().rev().for_each(|parcel| self.fresh.push_front(parcel));
             self.find_deadlines();
             return ack;
         };
+        for (end, oldest) in [(between, Arrival::oldest(self.unstored_loads())), (frames.end, oldest_fresh)] {
+            let progress = self.progress();
+            oldest.into_iter().for_each(|oldest| self.marks.add(end, oldest, progress));
+        }
         // Loads are made of fresh parcels only while nothing is unread, so this skips no other frames than theirs.
         if self.unread.is_empty() {
             self.unread.start = between;

@@ -5,9 +5,12 @@ use std::time::{Duration, Instant};
 
 use skidway_plugin::{Chunk, Level, Output, RecordFailure, SendError};
 use skidway_record::{Batch, Record};
+use skidway_watch::health::Failures;
+use skidway_watch::{Count, size_of_records};
 
 use super::outlet::{Outlet, Phase};
 use crate::RetryLimit;
+use crate::dead_letters::RETRY_LIMIT;
 
 const MIN_REQUEST_SIZE: usize = 4 << 10;
 /// More refusals than it takes to find one bad record in the largest chunk.
@@ -38,6 +41,8 @@ struct Task {
     refused: Excerpts,
     /// How many requests were refused.
     refusals: usize,
+    /// How many records were given up at the retry limit.
+    expired: usize,
 }
 
 /// Copies of some records of a chunk, in batches with their tags and groups.
@@ -67,7 +72,7 @@ impl<'a> Sender<'a> {
         let mut rest = Chunk::new(batches);
         let text_size: usize = batches.iter().map(|batch| batch.store.text_size()).sum();
         let record_size = text_size / rest.record_count() + 1;
-        let mut task = Task { record_size, refused: Excerpts::default(), refusals: 0 };
+        let mut task = Task { record_size, refused: Excerpts::default(), refusals: 0, expired: 0 };
         while rest.record_count() > 0 {
             // Requests of equal size, so that none is a small remainder.
             let requests = (rest.record_count() * task.record_size).div_ceil(self.request_size);
@@ -76,7 +81,23 @@ impl<'a> Sender<'a> {
             self.send(first, &mut task)?;
             rest = others;
         }
+        self.count(batches, &task);
         Ok(task.refused.batches)
+    }
+
+    fn count(&self, batches: &[Arc<Batch>], task: &Task) {
+        let (all, bytes) =
+            (Chunk::new(batches).record_count(), batches.iter().map(|it| size_of_records(it)).sum::<usize>());
+        let given_up: usize = task.refused.batches.iter().map(|batch| batch.rejected.len()).sum();
+        let (errors, retries_failed) = (given_up > task.expired, task.expired > 0);
+        self.outlet.count(Count::Delivered, all - given_up);
+        self.outlet.count(Count::DeliveredBytes, bytes * (all - given_up) / all);
+        if given_up > 0 {
+            self.outlet.count(Count::Dropped, given_up);
+            self.outlet.count(Count::Errors, errors.into());
+            self.outlet.count(Count::RetriesFailed, retries_failed.into());
+            Failures { errors: errors.into(), retries_failed: retries_failed.into() }.note();
+        }
     }
 
     fn send(&mut self, whole: Chunk<'_>, task: &mut Task) -> Result<(), Halt> {
@@ -87,7 +108,7 @@ impl<'a> Sender<'a> {
                 break;
             }
             let chunk = failed_part.as_ref().map_or(whole, |part| Chunk::new(part));
-            let reason = match self.output.send(&chunk) {
+            let reason = match self.outlet.time_send(|| self.output.send(&chunk)) {
                 Ok(()) => {
                     self.request_size = self.outlet.batching.max_size.min(self.request_size + self.request_size / 64);
                     self.note_answer();
@@ -115,15 +136,18 @@ impl<'a> Sender<'a> {
             };
             let failing_for = self.failing_since.get_or_insert_with(Instant::now).elapsed();
             let RetryLimit { retries: most, time } = self.retry;
+            let chunk = failed_part.as_ref().map_or(whole, |part| Chunk::new(part));
             if most.is_some_and(|most| retries >= most) || time.is_some_and(|time| failing_for >= time) {
-                let reason = format!("the retry limit ran out: {reason}");
-                let chunk = failed_part.as_ref().map_or(whole, |part| Chunk::new(part));
+                let reason = format!("{RETRY_LIMIT}: {reason}");
+                task.expired += chunk.record_count();
                 chunk.batch_records().for_each(|(batch, record)| task.refuse(batch, record, &reason));
                 self.outlet.note_progress();
                 return Ok(());
             }
             self.outlet.log.sparingly(Level::Warn, format_args!("can't deliver, and will try again: {reason}"));
-            self.outlet.pause_after_failure(phase, delay(retries));
+            self.outlet.count(Count::Retries, 1);
+            self.outlet.count(Count::Retried, chunk.record_count());
+            self.outlet.pause_after_failure(phase, reason, delay(retries));
         }
         Err(Halt::RunEnds)
     }

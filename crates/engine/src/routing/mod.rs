@@ -1,6 +1,7 @@
 //! The way of a batch from its input, through processors and filters, to the outputs that take it.
 
 mod entrance;
+mod meter;
 mod plan;
 mod routes;
 mod stage;
@@ -10,11 +11,14 @@ use std::ops::Range;
 use std::sync::Arc;
 use std::time::Instant;
 
+use foldhash::HashMap;
 use skidway_buffer::Trail;
-use skidway_plugin::{Ack, Context, Log, Release, Result};
+use skidway_plugin::{Ack, Context, Log, ROOT_LABEL, Release, Result};
 use skidway_record::{Batch, Label, Signal};
+use skidway_watch::{Flow, Matcher, Role, View};
 
 pub(crate) use self::entrance::Entrance;
+use self::meter::Meter;
 use self::plan::{Destination, Rules, Step};
 use self::trip::Trip;
 use crate::{Action, OutputNode, Processor, Route, Rule, Target};
@@ -38,11 +42,16 @@ pub(crate) struct Router {
     inputs: Vec<InputLane>,
     labels: Vec<Rules>,
     outputs: Vec<OutputLane>,
+    /// By input and output.
+    flows: HashMap<(u32, usize), Flow>,
+    /// The stages, as others will see them.
+    view: View,
 }
 
 struct Stage {
     processor: Processor,
     home: Home,
+    meter: Meter,
 }
 
 /// Where a stage stands, and so where the records that it releases go on.
@@ -56,6 +65,7 @@ enum Home {
 
 struct InputLane {
     log: Log,
+    meter: Meter,
     stages: Range<usize>,
     label: Option<Label>,
     routes: Vec<Route>,
@@ -64,6 +74,7 @@ struct InputLane {
 struct OutputLane {
     name: String,
     log: Log,
+    meter: Meter,
     stages: Range<usize>,
     secondary: Option<usize>,
     /// The kinds of batch that its output takes.
@@ -76,38 +87,44 @@ struct OutputLane {
 /// Building, in the order of the stages: inputs, then labels, then outputs.
 impl Router {
     pub fn new(log: Log) -> Router {
-        Router { log, stages: Vec::new(), inputs: Vec::new(), labels: Vec::new(), outputs: Vec::new() }
+        let (stages, inputs, labels, outputs, flows, view) = Default::default();
+        Router { log, stages, inputs, labels, outputs, flows, view }
     }
 
     pub fn add_input(&mut self, log: Log, processors: Vec<Processor>, label: Option<Label>, routes: Vec<Route>) {
-        let stages = self.add_stages(processors, Home::Input(self.inputs.len()));
-        self.inputs.push(InputLane { log, stages, label, routes });
+        let start = label.clone().unwrap_or_else(|| ROOT_LABEL.into());
+        let meter = Meter::new(&mut self.view, Role::Input, &log, None, Some(start));
+        let stages = self.add_processors(processors, Home::Input(self.inputs.len()), &meter);
+        self.inputs.push(InputLane { log, meter, stages, label, routes });
     }
 
     pub fn add_label(&mut self, name: Label, rules: Vec<Rule>) {
         let label = self.labels.len();
         let step = |router: &mut Router, action| match action {
-            Action::Filter(processor) => Step::Stage(router.add_stages([processor], Home::Filter { label }).start),
-            Action::Copy(target) => Step::Send { to: router.add_target(target, label), is_last: false },
-            Action::Take(target) => Step::Send { to: router.add_target(target, label), is_last: true },
+            Action::Filter(processor) => Step::Stage(router.add_filter(processor, Home::Filter { label }, &name)),
+            Action::Copy(target) => Step::Send { to: router.add_target(target, &name), is_last: false },
+            Action::Take(target) => Step::Send { to: router.add_target(target, &name), is_last: true },
         };
-        let rules = rules.into_iter().map(|rule| (rule.matcher, step(self, rule.action))).collect();
+        let rules = rules.into_iter().map(|rule| (rule.matcher.into(), step(self, rule.action))).collect();
         self.labels.push(Rules::new(name, rules));
     }
 
     /// Takes the node's processors.
     pub fn add_output(&mut self, node: &mut OutputNode) {
-        let stages = self.add_stages(std::mem::take(&mut node.processors), Home::Output(self.outputs.len()));
+        let meter = Meter::new(&mut self.view, Role::Output, &node.log, Some(&node.name), None);
+        let stages =
+            self.add_processors(std::mem::take(&mut node.processors), Home::Output(self.outputs.len()), &meter);
         let signals = Signal::ALL.into_iter().filter(|&signal| node.output.takes(signal)).collect();
         let (name, log, secondary) = (node.name.clone(), node.log.clone(), node.secondary);
-        self.outputs.push(OutputLane { name, log, stages, secondary, signals, has_carried_failures: false });
+        self.outputs.push(OutputLane { name, log, meter, stages, secondary, signals, has_carried_failures: false });
     }
 
-    fn add_target(&mut self, target: Target, label: usize) -> Destination {
+    fn add_target(&mut self, target: Target, label: &Label) -> Destination {
+        let home = Home::Consumer { label: self.labels.len() };
         match target {
             Target::Output(output) => Destination::Output(output),
             Target::Label(name) => Destination::Label(name),
-            Target::Consumer(filter) => Destination::Stage(self.add_stages([filter], Home::Consumer { label }).start),
+            Target::Consumer(filter) => Destination::Stage(self.add_filter(filter, home, label)),
             Target::All(all) => Destination::All(all.into_iter().map(|each| self.add_target(each, label)).collect()),
             Target::InTurn(all) => {
                 let weighted = all.into_iter().map(|(each, weight)| (self.add_target(each, label), weight)).collect();
@@ -116,10 +133,32 @@ impl Router {
         }
     }
 
-    fn add_stages(&mut self, processors: impl IntoIterator<Item = Processor>, home: Home) -> Range<usize> {
+    fn add_filter(&mut self, processor: Processor, home: Home, label: &Label) -> usize {
+        let role = if matches!(home, Home::Consumer { .. }) { Role::Consumer } else { Role::Filter };
+        let meter = Meter::new(&mut self.view, role, &processor.log, None, Some(label.clone()));
+        self.stages.push(Stage { processor, home, meter });
+        self.stages.len() - 1
+    }
+
+    fn add_processors(&mut self, processors: Vec<Processor>, home: Home, owner: &Meter) -> Range<usize> {
         let start = self.stages.len();
-        self.stages.extend(processors.into_iter().map(|processor| Stage { processor, home }));
+        for (position, processor) in processors.into_iter().enumerate() {
+            let meter = owner.for_processor(&mut self.view, &processor.log, position);
+            self.stages.push(Stage { processor, home, meter });
+        }
         start..self.stages.len()
+    }
+
+    /// Ends the building.
+    pub fn take_view(&mut self) -> View {
+        let place = |to: &Destination| match *to {
+            Destination::Output(output) => Some(self.outputs[output].meter.place),
+            Destination::Stage(stage) => Some(self.stages[stage].meter.place),
+            _ => None,
+        };
+        let root = self.labels.iter().filter(|rules| &*rules.label == ROOT_LABEL);
+        let destinations = root.flat_map(Rules::destinations).map(|(takes, to)| (Matcher::clone(takes), place(to)));
+        View { destinations: destinations.collect(), ..std::mem::take(&mut self.view) }
     }
 }
 
@@ -163,7 +202,7 @@ impl Router {
     pub fn release(&mut self, which: Release, exits: &mut dyn Exits) -> bool {
         let mut any = false;
         for stage in 0..self.stages.len() {
-            for (batch, ack) in self.stages[stage].processor.filter.release(which) {
+            for (batch, ack) in self.stages[stage].release(which) {
                 any = true;
                 Trip::new(self, &batch, exits).start_at_stage(stage, batch, ack);
             }

@@ -4,8 +4,7 @@ use std::sync::Arc;
 
 use foldhash::HashMap;
 use skidway_record::{Label, Tag};
-
-use crate::TagMatcher;
+use skidway_watch::Matcher;
 
 /// Tags come and go with the files that they are made from, so the plans are forgotten at this many.
 const MAX_PLANS: usize = 1 << 16;
@@ -14,7 +13,7 @@ const MAX_TAG_BYTES: usize = 16 << 20;
 
 pub(super) struct Rules {
     pub label: Label,
-    rules: Vec<(TagMatcher, Step)>,
+    rules: Vec<(Matcher, Step)>,
     plans: HashMap<Tag, Arc<Plan>>,
     tag_bytes: usize,
 }
@@ -47,8 +46,14 @@ pub(super) struct Plan {
     senders: Vec<usize>,
 }
 
+impl Plan {
+    pub fn sends(&self) -> bool {
+        !self.senders.is_empty()
+    }
+}
+
 impl Rules {
-    pub fn new(label: Label, rules: Vec<(TagMatcher, Step)>) -> Rules {
+    pub fn new(label: Label, rules: Vec<(Matcher, Step)>) -> Rules {
         Rules { label, rules, plans: HashMap::default(), tag_bytes: 0 }
     }
 
@@ -72,6 +77,14 @@ impl Rules {
             }
         }
         self.plans.entry(tag.clone()).or_insert(Arc::new(plan)).clone()
+    }
+
+    /// The rules that send.
+    pub fn destinations(&self) -> impl Iterator<Item = (&Matcher, &Destination)> {
+        self.rules.iter().filter_map(|(takes, step)| match step {
+            Step::Send { to, .. } => Some((takes, to)),
+            Step::Stage(_) => None,
+        })
     }
 
     /// The exits of the next batch with this plan.

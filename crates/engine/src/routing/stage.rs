@@ -1,13 +1,28 @@
 use std::mem::take;
 
-use skidway_plugin::{Ack, FilterContext, Predicate};
+use skidway_plugin::{Ack, FilterContext, Predicate, Release};
 use skidway_record::{Batch, Record, Verdict};
 
+use super::Stage;
 use crate::Processor;
+
+impl Stage {
+    /// Returns the batches that the filter has retagged. `source` is the place in the view that this one comes from.
+    pub fn apply(&mut self, batch: &mut Batch, ack: &mut Ack, source: Option<usize>, is_tapped: bool) -> Vec<Batch> {
+        let entry = self.meter.enter(batch, source, is_tapped);
+        let retagged = self.meter.stage.while_busy(|| self.processor.apply(batch, ack));
+        self.meter.leave(entry, batch, &retagged, self.processor.filter.deadline().is_some());
+        retagged
+    }
+
+    pub fn release(&mut self, which: Release) -> Vec<(Batch, Ack)> {
+        self.meter.stage.while_busy(|| self.processor.filter.release(which))
+    }
+}
 
 impl Processor {
     /// Runs the filter over the records that it is for.
-    pub(super) fn apply(&mut self, batch: &mut Batch, ack: &mut Ack) -> Vec<Batch> {
+    fn apply(&mut self, batch: &mut Batch, ack: &mut Ack) -> Vec<Batch> {
         let mut context = FilterContext { ack: take(ack), retagged: Vec::new() };
         match &self.condition {
             None => self.filter.apply(batch, &mut context),

@@ -5,12 +5,15 @@ use std::mem::take;
 use std::sync::Arc;
 
 use skidway_buffer::Trail;
+use skidway_plugin::metrics::Loss;
 use skidway_plugin::{Ack, ERROR_LABEL, Level, Log, ROOT_LABEL};
 use skidway_record::{Batch, Label, Signal, Verdict};
+use skidway_watch::{Flow, tap};
 
 use super::entrance::Point;
 use super::plan::Exit;
 use super::{Exits, Home, NO_INPUT, Router, routes};
+use crate::dead_letters::{CYCLE, NO_LABEL};
 
 /// How often one record may start again under a new tag or label. Only a cycle of rules comes near it.
 const MAX_HOPS: u32 = 32;
@@ -24,6 +27,7 @@ pub(super) struct Trip<'a> {
     exits: &'a mut dyn Exits,
     waiting: VecDeque<Job>,
     copies_left: usize,
+    is_tapped: bool,
 }
 
 /// A batch on its way.
@@ -43,19 +47,22 @@ struct Way {
     hops: u32,
     /// Whether its records have failed before. If they fail again, they are dead letters.
     has_failed: bool,
+    /// The place in the view of the stage that it has last left.
+    last: Option<usize>,
 }
 
 impl<'a> Trip<'a> {
     pub fn new(router: &'a mut Router, batch: &Batch, exits: &'a mut dyn Exits) -> Trip<'a> {
         let copies_left = (batch.records.len() + batch.rejected.len()).max(MIN_RECORDS) * MAX_COPIES;
-        Trip { router, exits, waiting: VecDeque::new(), copies_left }
+        Trip { router, exits, waiting: VecDeque::new(), copies_left, is_tapped: tap::is_on() }
     }
 
     pub fn start_at_source(mut self, mut batch: Batch, ack: Ack) {
         let lane = self.router.inputs.get(batch.source as usize);
         let log = lane.map_or(&self.router.log, |lane| &lane.log).clone();
         let label = batch.label.take().or_else(|| lane?.label.clone());
-        let mut job = Job { batch, ack, way: Way::default() };
+        let meter = lane.map(|lane| &lane.meter).inspect(|meter| _ = meter.pass(&batch, None, self.is_tapped));
+        let mut job = Job { batch, ack, way: Way { last: meter.map(|meter| meter.place), ..Way::default() } };
         self.hand_on_rejected(&log, &mut job);
         self.enter(label.as_deref().unwrap_or(ROOT_LABEL), job, &log);
         self.finish();
@@ -63,7 +70,9 @@ impl<'a> Trip<'a> {
 
     pub fn start_at_stage(mut self, stage: usize, batch: Batch, ack: Ack) {
         let (home, log) = (self.router.stages[stage].home, self.router.stages[stage].processor.log.clone());
-        let mut job = Job { batch, ack, way: Way { next: stage + 1, ..self.way_at(home) } };
+        let meter = &self.router.stages[stage].meter;
+        meter.release(&batch, self.is_tapped);
+        let mut job = Job { batch, ack, way: Way { next: stage + 1, last: Some(meter.place), ..self.way_at(home) } };
         self.hand_on_rejected(&log, &mut job);
         match home {
             _ if job.batch.label.is_some() => self.start_again(job, stage),
@@ -78,7 +87,7 @@ impl<'a> Trip<'a> {
         batch.source = NO_INPUT;
         let lane = &self.router.outputs[output];
         let (log, has_failed) = (lane.log.clone(), lane.has_carried_failures);
-        let mut job = Job { batch, ack, way: Way { has_failed, ..Way::default() } };
+        let mut job = Job { batch, ack, way: Way { has_failed, last: Some(lane.meter.place), ..Way::default() } };
         match lane.secondary.filter(|&secondary| self.router.outputs[secondary].signals.contains(&job.batch.signal)) {
             Some(secondary) => {
                 let failed = take_rejected(&log, &mut job, "the secondary output");
@@ -140,7 +149,7 @@ impl<'a> Trip<'a> {
                 self.waiting.push_back(job);
             }
             None if name == ERROR_LABEL => job.ack.settle(),
-            None => self.give_up(job, from, &format!("there is no label {name}")),
+            None => self.give_up(job, from, &format!("{NO_LABEL} {name}")),
         }
     }
 
@@ -153,7 +162,7 @@ impl<'a> Trip<'a> {
                 self.enter(label, job, from);
             }
             None => {
-                let reason = format!("the routing rules form a cycle (limits: {MAX_HOPS} hops, {MAX_COPIES} copies)");
+                let reason = format!("{CYCLE} (limits: {MAX_HOPS} hops, {MAX_COPIES} copies)");
                 self.give_up(job, from, &reason);
             }
         }
@@ -207,7 +216,8 @@ impl<'a> Trip<'a> {
         let mut exits = self.router.labels[job.way.label].exits(&plan);
         let is_logs = job.batch.signal == Signal::Logs;
         if let Some(lane) = self.router.inputs.get(source).filter(|lane| is_logs && !lane.routes.is_empty()) {
-            let (shares, log) = (routes::share_out(&lane.routes, &mut job.batch), lane.log.clone());
+            let ((shares, unrouted), log) = (routes::share_out(&lane.routes, &mut job.batch), lane.log.clone());
+            lane.meter.lose(unrouted);
             self.hand_on_rejected(&log, &mut job);
             for ((output, _), batch) in shares {
                 let routed = self.router.labels[job.way.label].plan(&batch.tag);
@@ -216,8 +226,22 @@ impl<'a> Trip<'a> {
                 self.pass_output_lane(output, share);
             }
             exits.retain(|exit| !matches!(exit, Exit::Output(_)));
+        } else if !plan.sends() || !is_logs && !exits.iter().any(|exit| self.takes(exit, job.batch.signal)) {
+            match self.router.inputs.get(source) {
+                Some(lane) => lane.meter.lose(job.batch.records.len()),
+                None => Loss::NoOutput.count(&self.router.log, job.batch.records.len()),
+            }
         }
         self.fan_out(exits, job);
+    }
+
+    /// For metrics and traces.
+    fn takes(&self, exit: &Exit, signal: Signal) -> bool {
+        match exit {
+            Exit::Output(output) => self.router.outputs[*output].signals.contains(&signal),
+            Exit::Label(_) => true,
+            Exit::Stage(_) => false,
+        }
     }
 
     /// Outputs without processors share one batch. Every other exit gets one to change: a copy, but for the last.
@@ -258,7 +282,13 @@ impl<'a> Trip<'a> {
         if !self.router.outputs[output].signals.contains(&batch.signal) {
             return ack.settle();
         }
-        self.router.outputs[output].has_carried_failures |= way.has_failed;
+        let lane = &mut self.router.outputs[output];
+        lane.has_carried_failures |= way.has_failed;
+        let bytes = lane.meter.pass(&batch, way.last, self.is_tapped);
+        if let Some(input) = self.router.inputs.get(batch.source as usize).filter(|_| batch.signal == Signal::Logs) {
+            let new_flow = || Flow::new(&input.meter.stage, &lane.meter.stage);
+            self.router.flows.entry((batch.source, output)).or_insert_with(new_flow).count(batch.records.len(), bytes);
+        }
         self.exits.deliver(output, batch, ack);
     }
 
@@ -274,7 +304,8 @@ impl<'a> Trip<'a> {
         if job.batch.signal != Signal::Logs {
             return;
         }
-        for batch in self.router.stages[stage].processor.apply(&mut job.batch, &mut job.ack) {
+        let source = job.way.last.replace(self.router.stages[stage].meter.place);
+        for batch in self.router.stages[stage].apply(&mut job.batch, &mut job.ack, source, self.is_tapped) {
             self.start_again(Job { batch, ack: job.ack.share(), way: job.way }, stage);
         }
         if !job.batch.rejected.is_empty() {
@@ -292,5 +323,9 @@ fn take_rejected(stage: &Log, job: &mut Job, to: &str) -> Job {
         let (count, tag) = (crate::units::records(rejected.len()), &batch.tag);
         stage.sparingly(Level::Warn, format_args!("sent {count} with the tag {tag} to {to}: {}", first.reason));
     }
-    Job { batch, ack: job.ack.share(), way: Way { has_failed: true, hops: job.way.hops, ..Way::default() } }
+    Job {
+        batch,
+        ack: job.ack.share(),
+        way: Way { has_failed: true, hops: job.way.hops, last: job.way.last, ..Way::default() },
+    }
 }

@@ -270,9 +270,10 @@ impl Run {
             routes: Vec::new(),
             memory_limit: Some(1 << 20),
             durable: false,
+            tenure: crate::Tenure::default(),
         });
         let stop = pipeline.service.stop.clone();
-        Run { batches, outcomes: Arc::default(), stop, status: thread::spawn(|| crate::run(pipeline)) }
+        Run { batches, outcomes: Arc::default(), stop, status: thread::spawn(|| crate::run(pipeline, None)) }
     }
 
     /// `token` is [`Ack::new`] or [`Ack::awaited`].

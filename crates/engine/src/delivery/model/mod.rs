@@ -88,7 +88,13 @@ impl<'a> Process<'a> {
         batch.records.extend(own.clone().map(|number| Record::new(Time::new(number, 0), Fields::EMPTY)));
         let acknowledged = self.world.acknowledged.clone();
         let ack = Ack::awaited(move |outcome| acknowledged.lock().extend(own.filter(|_| outcome == Outcome::Settled)));
-        self.queue.push(Parcel { batch: Arc::new(batch), ack, send_by: Instant::now(), keep_by: None });
+        self.queue.push(Parcel {
+            batch: Arc::new(batch),
+            ack,
+            came_at: Instant::now(),
+            send_by: Instant::now(),
+            keep_by: None,
+        });
     }
 
     fn take_load(&mut self) -> Result<(), String> {
