@@ -37,11 +37,6 @@ impl Signer {
         Signer { service: service.into(), region, shared: Arc::new(Shared { source, finder, cache: Mutex::default() }) }
     }
 
-    /// The same, for a resource that has turned out to be elsewhere.
-    pub fn in_region(&self, region: Region) -> Signer {
-        Signer { region, ..self.clone() }
-    }
-
     /// Signs and sends. Credentials that are turned down are fetched anew for a later request, and a session token
     /// that an error echoes is struck from it.
     pub fn send(&self, client: &mut Client, mut request: Request) -> Result<Response> {

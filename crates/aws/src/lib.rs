@@ -1,4 +1,10 @@
 //! The S3 and CloudWatch Logs outputs.
 
-pub const OUTPUTS: &[skidway_plugin::OutputPlugin] = &[];
-pub const FLUENTD_OUTPUTS: &[skidway_fluentd_base::OutputPlugin] = &[];
+mod access;
+mod cloudwatch;
+mod s3;
+#[cfg(test)]
+mod testing;
+
+pub const OUTPUTS: &[skidway_plugin::OutputPlugin] = &[cloudwatch::fluent_bit::PLUGIN, s3::fluent_bit::PLUGIN];
+pub const FLUENTD_OUTPUTS: &[skidway_fluentd_base::OutputPlugin] = &[cloudwatch::fluentd::PLUGIN, s3::fluentd::PLUGIN];

@@ -27,6 +27,10 @@ impl Failures {
         self.0.push(RecordFailure { index, retry: false, reason });
     }
 
+    pub fn retry(&mut self, index: usize, reason: String) {
+        self.0.push(RecordFailure { index, retry: true, reason });
+    }
+
     pub fn add(&mut self, entries: &[Entry<'_>], retry: bool, reason: &str) {
         self.0.extend(entries.iter().map(|&(index, ..)| RecordFailure { index, retry, reason: reason.into() }));
     }

@@ -1,0 +1,154 @@
+//! What Fluent Bit leaves in `store_dir`: text that waits for its upload, and multipart uploads that are still open.
+//!
+//! A file has a header of 24 bytes, metadata, content, and padding.
+
+use std::fs;
+use std::path::{Path, PathBuf};
+use std::thread;
+use std::time::{Duration, UNIX_EPOCH};
+
+use skidway_aws_auth::reply::Fault;
+use skidway_http::{HeaderMap, Method, headers};
+use skidway_plugin::{Build, ChunkFiles, Context, Leftovers, Log, Result, ensure};
+use skidway_record::{Batch, Field, Record, Store, Time, Value};
+
+use super::bucket::{Bucket, document, xml_escaped};
+
+const FORMATTED: &str = "formatted_by_fluent_bit";
+const MAGIC: [u8; 2] = [0xc1, 0x00];
+const HEADER_LEN: usize = 24;
+/// Fluent Bit closes a file at 1 GB at the latest.
+const MAX_FILE_SIZE: u64 = 1 << 30;
+const BATCH_SIZE: usize = 1 << 20;
+const COMPLETION_TRIES: usize = 60;
+const COMPLETION_PAUSE: Duration = Duration::from_secs(10);
+
+/// The folders that an output has taken. As in Fluent Bit, the first of those that share one sends what is in it.
+#[derive(Default)]
+struct Claimed(Vec<PathBuf>);
+
+/// Has the text in this folder delivered to the output that is being built, unless another gets it.
+pub fn claim(build: &mut Build<'_>, folder: PathBuf) -> Option<PathBuf> {
+    let Claimed(claimed) = build.definitions();
+    if claimed.contains(&folder) {
+        return None;
+    }
+    claimed.push(folder.clone());
+    let (output, chunks) = (Some(build.instance.name.clone()), Box::new(Buffers(folder.clone())));
+    build.environment.leftovers.push(Leftovers { output, chunks });
+    Some(folder)
+}
+
+/// The line that Fluent Bit made of a record, if that is all that is left of it.
+pub fn formatted<'a>(store: &'a Store, record: &Record) -> Option<&'a [u8]> {
+    match store.get(record.metadata, FORMATTED.as_bytes())? {
+        Value::Bin(text) => Some(store.text(text)),
+        _ => None,
+    }
+}
+
+struct Buffers(PathBuf);
+
+impl ChunkFiles for Buffers {
+    /// Each run has a folder that is named for its start.
+    fn list(&self) -> Result<Vec<PathBuf>> {
+        let is_run = |path: &PathBuf| path.file_name().is_some_and(|name| name.as_encoded_bytes()[0].is_ascii_digit());
+        let runs = entries(&self.0)?.into_iter().filter(is_run).map(|run| entries(&run));
+        let mut files = runs.collect::<Result<Vec<_>>>()?.concat();
+        files.sort_by_cached_key(|file| fs::metadata(file).and_then(|about| about.modified()).ok());
+        Ok(files)
+    }
+
+    fn read(&self, file: &Path) -> Result<Vec<Batch>> {
+        let about = fs::metadata(file)?;
+        ensure!(about.len() <= MAX_FILE_SIZE, "it is larger than {} MiB", MAX_FILE_SIZE >> 20);
+        let time = Time::new(about.modified()?.duration_since(UNIX_EPOCH)?.as_secs() as i64, 0);
+        let (bytes, mut batches) = (fs::read(file)?, Vec::<Batch>::new());
+        let (tag, content) = unpack(&bytes)?;
+        for line in content.split_inclusive(|byte| *byte == b'\n') {
+            let batch = batches.pop_if(|last| last.size() < BATCH_SIZE);
+            let Batch { store, records, .. } =
+                batches.push_mut(batch.unwrap_or_else(|| Batch::new(String::from_utf8_lossy(tag).into())));
+            let text = store.add_text(line.strip_suffix(b"\n").unwrap_or(line));
+            let field = Field::new(store.add_text(FORMATTED), Value::Bin(text));
+            records.push(Record { metadata: store.add_fields([field]), ..Record::new(time, Default::default()) });
+        }
+        Ok(batches)
+    }
+}
+
+fn entries(folder: &Path) -> Result<Vec<PathBuf>> {
+    if !folder.is_dir() {
+        return Ok(Vec::new());
+    }
+    let found = fs::read_dir(folder).and_then(|entries| entries.map(|entry| Ok(entry?.path())).collect());
+    found.with_context(|| folder.display().to_string())
+}
+
+/// The metadata and the content.
+fn unpack(file: &[u8]) -> Result<(&[u8], &[u8])> {
+    if file.is_empty() {
+        return Ok((file, file));
+    }
+    let (header, rest) = file.split_first_chunk::<HEADER_LEN>().context("it is cut short")?;
+    ensure!(header.starts_with(&MAGIC), "its header is damaged");
+    let (metadata, rest) =
+        rest.split_at_checked(u16::from_be_bytes([header[22], header[23]]).into()).context("it is cut short")?;
+    let length = match u32::from_be_bytes([header[10], header[11], header[12], header[13]]) {
+        // Older releases state none.
+        0 => rest.iter().rposition(|byte| *byte != 0).map_or(0, |last| last + 1),
+        length => length as usize,
+    };
+    Ok((metadata.split(|byte| *byte == 0).next().unwrap_or_default(), rest.get(..length).context("it is cut short")?))
+}
+
+/// Completes the open uploads in the background: until then, S3 shows none of the parts that it has.
+pub fn settle_uploads(folder: &Path, bucket: &Bucket, log: &Log) -> Result<()> {
+    let listed = |name| entries(&folder.join(name)).inspect_err(|error| log.error(format_args!("{error:#}")));
+    if let count @ 1.. = listed("quarantine").unwrap_or_default().len() {
+        log.warn(format_args!("files that Fluent Bit gave up stay in {}/quarantine: {count}", folder.display()));
+    }
+    let mut open = listed("multipart_upload_metadata").unwrap_or_default();
+    if open.is_empty() {
+        return Ok(());
+    }
+    let (mut bucket, log) = (bucket.clone(), log.clone());
+    thread::Builder::new().name("s3-uploads".into()).spawn(move || {
+        for _ in 0..COMPLETION_TRIES {
+            open.retain(|file| {
+                let report = |why: &_| log.error(format_args!("the upload in {} stays open: {why:#}", file.display()));
+                complete(file, &mut bucket, &log).inspect_err(report).is_err()
+            });
+            if open.is_empty() {
+                break;
+            }
+            thread::sleep(COMPLETION_PAUSE);
+        }
+    })?;
+    Ok(())
+}
+
+fn complete(file: &Path, bucket: &mut Bucket, log: &Log) -> Result<()> {
+    let bytes = fs::read(file)?;
+    let (metadata, content) = unpack(&bytes)?;
+    let (key, id) = str::from_utf8(metadata)?.rsplit_once('\n').context("it names no upload")?;
+    let mut parts = std::collections::BTreeMap::new();
+    for line in str::from_utf8(content)?.lines() {
+        let part = line.strip_prefix("part_number=").and_then(|rest| rest.split_once("\tetag="));
+        let (number, tag) = part.context("its list of parts is damaged")?;
+        parts.insert(number.parse::<u32>()?, xml_escaped(tag));
+    }
+    let part = |(number, tag)| format!("<Part><PartNumber>{number}</PartNumber><ETag>{tag}</ETag></Part>");
+    let body = document("CompleteMultipartUpload", &parts.into_iter().map(part).collect::<String>());
+    let (key, query) = (key.strip_prefix('/').unwrap_or(key), format!("?uploadId={}", headers::component(id)));
+    let response = bucket.ask(Method::POST, key, &query, HeaderMap::new(), body.into())?;
+    // This request can fail after its status has said 200.
+    match Fault::of(&response).code.as_str() {
+        "" if response.status.is_success() && response.is_whole => {
+            log.info(format_args!("completed {key}, which Fluent Bit had left open"));
+        }
+        "NoSuchUpload" => log.warn(format_args!("Fluent Bit's upload of {key} was completed or aborted earlier")),
+        _ => return Err(bucket.error(&response)),
+    }
+    Ok(fs::remove_file(file)?)
+}
