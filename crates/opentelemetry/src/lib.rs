@@ -1,6 +1,14 @@
-//! The OpenTelemetry input and output.
+//! The OpenTelemetry input and output: OTLP over HTTP and gRPC.
 
-pub const INPUTS: &[skidway_plugin::InputPlugin] = &[];
-pub const OUTPUTS: &[skidway_plugin::OutputPlugin] = &[];
-pub const FLUENTD_INPUTS: &[skidway_plugin::InputPlugin] = &[];
-pub const FLUENTD_OUTPUTS: &[skidway_fluentd_base::OutputPlugin] = &[];
+mod grpc;
+mod input;
+mod output;
+#[cfg(test)]
+mod tests;
+
+use skidway_plugin::{InputPlugin, OutputPlugin};
+
+pub const INPUTS: &[InputPlugin] = &[input::PLUGIN];
+pub const OUTPUTS: &[OutputPlugin] = &[output::PLUGIN];
+
+const PROTOBUF: &str = "application/x-protobuf";

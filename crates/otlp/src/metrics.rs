@@ -40,16 +40,33 @@ pub fn attributes_field(kind: u32) -> Option<u32> {
 
 /// Copies a request, and gives each point those of the labels for which it has no attribute of its own.
 pub fn add_labels(writer: &mut Writer<'_>, request: Message<'_>, labels: &[(String, String)]) {
-    let to_metrics = [metrics_request::RESOURCES, resource_metrics::SCOPES, scope_metrics::METRICS];
-    copy(writer, request, &to_metrics, &|writer, metric| {
+    rewrite(writer, request, &|_| true, &|writer, point, attributes| {
+        writer.message(gauge::POINTS, |writer| label(writer, point, attributes, labels));
+    });
+}
+
+/// Copies a request with the metrics that `keeps` takes. `edit` is given each of their points and the field of its
+/// attributes, and writes what is to stand in its place, if anything, as the field [`gauge::POINTS`].
+pub fn rewrite(
+    writer: &mut Writer<'_>,
+    request: Message<'_>,
+    keeps: &dyn Fn(Message<'_>) -> bool,
+    edit: &dyn Fn(&mut Writer<'_>, Message<'_>, u32),
+) {
+    let copy_metric = |writer: &mut Writer<'_>, metric: Message<'_>| {
         for (kind, wire) in metric.fields() {
             match (attributes_field(kind), wire) {
                 (Some(attributes), Wire::Bytes(data)) => writer.message(kind, |writer| {
-                    let label = |writer: &mut Writer<'_>, point: Message<'_>| label(writer, point, attributes, labels);
-                    copy(writer, Message(data), &[gauge::POINTS], &label);
+                    copy(writer, Message(data), &[gauge::POINTS], &|writer, point| edit(writer, point, attributes));
                 }),
                 _ => writer.field(kind, wire),
             }
+        }
+    };
+    let to_metrics = [metrics_request::RESOURCES, resource_metrics::SCOPES, scope_metrics::METRICS];
+    copy(writer, request, &to_metrics, &|writer, metric| {
+        if keeps(metric) {
+            writer.message(scope_metrics::METRICS, |writer| copy_metric(writer, metric));
         }
     });
 }
@@ -63,13 +80,13 @@ fn label(writer: &mut Writer<'_>, point: Message<'_>, attributes: u32, labels: &
     writer.out.extend_from_slice(point.0);
 }
 
-/// Copies a message, but leaves those at the end of `path` to `rewrite`.
-fn copy(writer: &mut Writer<'_>, message: Message<'_>, path: &[u32], rewrite: &dyn Fn(&mut Writer<'_>, Message<'_>)) {
-    let Some((&step, rest)) = path.split_first() else { return rewrite(writer, message) };
+/// Copies a message, but leaves it to `replace` to write the fields at the end of `path`.
+fn copy(writer: &mut Writer<'_>, message: Message<'_>, path: &[u32], replace: &dyn Fn(&mut Writer<'_>, Message<'_>)) {
     for (number, wire) in message.fields() {
-        match wire {
-            Wire::Bytes(inner) if number == step => {
-                writer.message(number, |writer| copy(writer, Message(inner), rest, rewrite));
+        match (wire, path) {
+            (Wire::Bytes(inner), &[last]) if number == last => replace(writer, Message(inner)),
+            (Wire::Bytes(inner), [step, rest @ ..]) if number == *step => {
+                writer.message(number, |writer| copy(writer, Message(inner), rest, replace));
             }
             _ => writer.field(number, wire),
         }

@@ -2,10 +2,11 @@
 
 use skidway_options::{Options, options};
 use skidway_plugin::{Chunk, Output, OutputPlugin, SendError};
+use skidway_record::Signal;
 
 pub const PLUGIN: OutputPlugin = OutputPlugin {
     name: "null",
-    help: "Discards records.",
+    help: "Discards records, metrics and traces.",
     options: &[NullOptions::TABLE],
     build: |build| build.options().map(|NullOptions {}| Box::new(Null) as _),
 };
@@ -20,5 +21,9 @@ struct Null;
 impl Output for Null {
     fn send(&mut self, _chunk: &Chunk<'_>) -> Result<(), SendError> {
         Ok(())
+    }
+
+    fn takes(&self, _signal: Signal) -> bool {
+        true
     }
 }

@@ -3,7 +3,9 @@
 use skidway_formats::json::{Encoder, JsonOptions, Layout};
 use skidway_formats::{Lenient, display, otlp};
 use skidway_options::{Options, Reported, choice, options};
+use skidway_otlp::{Message, request_schema, text};
 use skidway_plugin::{Build, Chunk, Output, OutputPlugin, SendError};
+use skidway_record::Signal;
 
 use crate::write;
 
@@ -32,7 +34,8 @@ options! {
         /// `msgpack` is a form for people to read, with tag and time. `json_lines` writes an object on each line,
         /// `json` an array for each flush, and `json_stream` the objects of a flush with nothing between them.
         /// `otlp_json` writes an OpenTelemetry request for each flush, in which a record's body is its field `log`,
-        /// else `message`, else all its fields; `otlp_json_pretty` indents it.
+        /// else `message`, else all its fields; `otlp_json_pretty` indents it. Metrics and traces are a line for
+        /// each point or span under `msgpack`, and else OpenTelemetry requests in JSON.
         "format" => format: Lenient<FormatName> = "msgpack",
     }
 }
@@ -67,21 +70,35 @@ struct Stdout {
 impl Output for Stdout {
     fn send(&mut self, chunk: &Chunk<'_>) -> Result<(), SendError> {
         let out = &mut self.buffer;
-        match &mut self.format {
-            Format::Display => display::chunk(out, chunk),
-            Format::Json(encoder) => encoder.chunk(out, chunk),
-            Format::Otlp => otlp::chunk(out, chunk),
-            Format::OtlpPretty => {
+        match (&mut self.format, chunk.signal()) {
+            (Format::Display, Signal::Logs) => display::chunk(out, chunk),
+            (Format::Display, Signal::Metrics) => chunk.otlp().for_each(|request| text::metrics(out, Message(request))),
+            (Format::Display, Signal::Traces) => chunk.otlp().for_each(|request| text::traces(out, Message(request))),
+            (Format::Json(encoder), Signal::Logs) => encoder.chunk(out, chunk),
+            (Format::Json(_) | Format::Otlp, _) => as_request(out, chunk),
+            (Format::OtlpPretty, _) => {
                 let mut compact = Vec::new();
-                otlp::chunk(&mut compact, chunk);
+                as_request(&mut compact, chunk);
                 otlp::indent(out, &compact);
             }
         }
-        if !out.ends_with(b"\n") {
+        if out.last().is_some_and(|&last| last != b'\n') {
             out.push(b'\n');
         }
         let result = write::to_stdout(out);
         write::reset(out);
         result
     }
+
+    fn takes(&self, _signal: Signal) -> bool {
+        true
+    }
+}
+
+fn as_request(out: &mut Vec<u8>, chunk: &Chunk<'_>) {
+    if chunk.signal() == Signal::Logs {
+        return otlp::chunk(out, chunk);
+    }
+    let request = chunk.otlp().collect::<Vec<_>>().concat();
+    skidway_otlp::json::from_protobuf(out, request_schema(chunk.signal()), Message(&request));
 }

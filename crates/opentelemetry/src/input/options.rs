@@ -1,0 +1,78 @@
+use std::sync::Arc;
+
+use skidway_formats::Lenient;
+use skidway_http::StatusCode;
+use skidway_http::server::{HttpServerOptions, ServerSpec};
+use skidway_net::{ListenOptions, ServerOptions, ServerTlsOptions};
+use skidway_options::{Options, Reported, choice, options};
+use skidway_plugin::{Build, Input, InputPlugin};
+
+use super::logs::Keys;
+use super::{OpenTelemetry, Spec};
+
+pub const PLUGIN: InputPlugin = InputPlugin {
+    name: "opentelemetry",
+    help: "Takes logs, metrics and traces as OTLP, over HTTP and gRPC on one port, by default 4318. The sender hears \
+           of success only once they are delivered or synced to disk.",
+    options: &[
+        ListenOptions::TABLE,
+        OtlpOptions::TABLE,
+        HttpServerOptions::TABLE,
+        ServerTlsOptions::TABLE,
+        ServerOptions::TABLE,
+    ],
+    build,
+};
+
+choice! {
+    #[derive(Default)]
+    enum Success { Ok = "200", #[default] Created = "201", NoContent = "204" }
+}
+
+options! {
+    struct OtlpOptions {
+        /// Whether the tags are `v1_logs`, `v1_metrics` and `v1_traces` if `tag` isn't set.
+        "tag_from_uri" => tag_from_uri: bool = "on",
+        /// The status that tells an HTTP sender of success.
+        "successful_response_code" => success: Lenient<Success> = "201",
+        /// The field for a log's body. Without it, a body that is a map is the record, and any other goes in `log`.
+        "logs_body_key" => body_key: Option<String>,
+        /// The key of a record's metadata that holds its severity, attributes, times and trace.
+        "logs_metadata_key" => metadata_key: String = "otlp",
+        /// Whether a traces request in JSON becomes one log record.
+        "raw_traces" => raw_traces: bool = "off",
+        /// Skidway doesn't carry profiles: `on` is refused.
+        "profiles_support" => takes_profiles: bool = "off",
+        /// Skidway can't check senders' OAuth 2.0 tokens: `on` is refused.
+        "oauth2.validate" => validates_tokens: bool = "off",
+    }
+    no_effect: [
+        "encode_profiles_as_log", "oauth2.allowed_audience", "oauth2.allowed_clients", "oauth2.issuer",
+        "oauth2.jwks_refresh_interval", "oauth2.jwks_url", "tag_key",
+    ],
+}
+
+fn build(build: &mut Build<'_>) -> Result<Box<dyn Input>, Reported> {
+    let options = build.options::<OtlpOptions>();
+    let (server, options) = (ServerSpec::read(build, 4318)?, options?);
+    if options.validates_tokens {
+        let message = "`oauth2.validate` is not supported; senders can prove themselves with `tls.verify_client_cert`";
+        return Err(build.error_at("oauth2.validate", message));
+    }
+    if options.takes_profiles {
+        let message = "`profiles_support` is not supported: Skidway carries logs, metrics and traces";
+        return Err(build.error_at("profiles_support", message));
+    }
+    let has_own_tag = !options.tag_from_uri || build.section.get("tag").is_some();
+    let spec = Spec {
+        tag: has_own_tag.then(|| build.instance.tag.clone()),
+        keys: Keys { body: options.body_key, metadata: options.metadata_key },
+        raw_traces: options.raw_traces,
+        success: match options.success.0 {
+            Success::Ok => StatusCode::OK,
+            Success::Created => StatusCode::CREATED,
+            Success::NoContent => StatusCode::NO_CONTENT,
+        },
+    };
+    Ok(Box::new(OpenTelemetry { server, spec: Arc::new(spec), listener: None, log: build.instance.log.clone() }))
+}
