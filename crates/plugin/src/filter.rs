@@ -1,6 +1,6 @@
 use std::time::Instant;
 
-use skidway_record::{Batch, Group, Record, Store};
+use skidway_record::{Batch, Group, Record, Signal, Store};
 
 use crate::{Ack, Result};
 
@@ -18,6 +18,11 @@ pub trait Filter: Send {
 
     /// Edits, drops, adds or rejects records; see [`Batch::edit`].
     fn apply(&mut self, batch: &mut Batch, context: &mut FilterContext);
+
+    /// Whether it is given batches of this kind. Others pass it by.
+    fn takes(&self, signal: Signal) -> bool {
+        signal == Signal::Logs
+    }
 
     /// Whether it works on the batch's [`Group`] and not on records. A condition is then put to the group, once.
     fn edits_group(&self) -> bool {

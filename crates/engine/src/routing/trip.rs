@@ -301,7 +301,7 @@ impl<'a> Trip<'a> {
     }
 
     fn apply(&mut self, stage: usize, job: &mut Job) {
-        if job.batch.signal != Signal::Logs {
+        if !self.router.stages[stage].processor.filter.takes(job.batch.signal) {
             return;
         }
         let source = job.way.last.replace(self.router.stages[stage].meter.place);
