@@ -10,6 +10,7 @@ use skidway_fluentd_base::{OutputPlugin, nested_sections};
 use skidway_options::Section;
 use skidway_plugin::InputPlugin;
 
+pub use self::input::listen;
 pub use self::output::{Entry, Failures, Format};
 
 pub const INPUTS: &[InputPlugin] = &[

@@ -19,8 +19,8 @@ options! {
     pub struct ListenOptions {
         /// The local address to listen on.
         "bind" => bind: String = "0.0.0.0",
-        /// The port. Without it: 24224 for `forward`, 9880 for `http`, 5140 for `syslog`, 5170 for `tcp` and 5160
-        /// for `udp`.
+        /// The port. Without it: 24224 for `forward`, 9880 for `http`, 5140 for `syslog`, 5170 for `tcp`, 5160
+        /// for `udp` and 24231 for `prometheus`.
         "port" => port: Option<u16>,
         /// How many connections may wait to be accepted.
         "backlog" => backlog: Option<i32>,

@@ -1,7 +1,7 @@
 pub mod exec;
 pub mod forward;
 pub mod http;
-mod listen;
+pub mod listen;
 pub mod sample;
 pub mod socket;
 pub mod syslog;
