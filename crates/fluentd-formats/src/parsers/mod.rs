@@ -4,6 +4,7 @@ mod columns;
 mod common;
 mod convert;
 mod grok;
+mod kubernetes;
 mod multi_format;
 mod multiline;
 mod none;
@@ -20,14 +21,17 @@ pub const PARSERS: &[ParserPlugin] = &[
     web::APACHE,
     web::APACHE2,
     web::APACHE_ERROR,
+    kubernetes::CRI,
     columns::CSV,
     grok::GROK,
     structured::JSON,
+    kubernetes::KLOG,
     columns::LTSV,
     structured::MSGPACK,
     multi_format::PLUGIN,
     multiline::PLUGIN,
     grok::MULTILINE_GROK,
+    kubernetes::MULTILINE_KLOG,
     web::NGINX,
     none::PLUGIN,
     regexp::PLUGIN,
