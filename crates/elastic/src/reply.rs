@@ -1,0 +1,151 @@
+//! What a bulk reply says of each item.
+
+use memchr::memmem;
+use skidway_http::StatusCode;
+use skidway_http::client::judge;
+use skidway_plugin::{Context, RecordFailure, Result, SendError, ensure};
+use skidway_record::{Fields, Store, Text, Value, json};
+
+/// How far into a reply its summary is sought. Only `took` and `ingest_took` come before it.
+const HEAD: usize = 128;
+/// How many characters of an item's error a reason quotes.
+const QUOTED: usize = 512;
+/// These lie in the record, though their status, 404 or 500, is one that may pass.
+const FINAL_ERRORS: [&str; 3] = ["document_missing_exception", "fail_processor_exception", "json_parse_exception"];
+
+/// Whether the reply starts by saying that every item was stored.
+pub fn says_all_stored(reply: &[u8]) -> bool {
+    const KEY: &[u8] = br#""errors""#;
+    // The items may quote records.
+    let head = reply[..reply.len().min(HEAD)].split(|&byte| byte == b'[').next().unwrap_or_default();
+    let value = memmem::find(head, KEY).and_then(|at| head[at + KEY.len()..].trim_ascii_start().strip_prefix(b":"));
+    value.is_some_and(|value| value.trim_ascii_start().starts_with(b"false"))
+}
+
+/// The items that were not stored. `positions` has the record of each item, and `final_errors` more types of error
+/// that are not worth another try. With an error, nothing is known of any item.
+pub fn failures(reply: Vec<u8>, positions: &[usize], final_errors: &[String]) -> Result<Vec<RecordFailure>> {
+    let (text, mut store) = (Text::at(0..reply.len()), Store::from_block(reply));
+    let top = json::parse(&mut store, text).ok().and_then(Value::as_map).context("it is not a JSON object")?;
+    if matches!(store.get(top, b"errors"), Some(Value::Bool(false))) {
+        return Ok(Vec::new());
+    }
+    let items = match store.get(top, b"items") {
+        Some(Value::Array(items)) => store.fields(items),
+        _ => &[],
+    };
+    ensure!(items.len() == positions.len(), "it has {} items for {} documents", items.len(), positions.len());
+    let mut failures = Vec::new();
+    for (item, &index) in items.iter().zip(positions) {
+        let outcome = Outcome::read(&store, item.value).context("an item has no status")?;
+        if !outcome.is_stored() {
+            failures.push(RecordFailure { index, retry: outcome.may_pass(final_errors), reason: outcome.reason() });
+        }
+    }
+    Ok(failures)
+}
+
+struct Outcome<'a> {
+    store: &'a Store,
+    action: &'a [u8],
+    status: StatusCode,
+    fields: Fields,
+}
+
+impl<'a> Outcome<'a> {
+    fn read(store: &'a Store, item: Value) -> Option<Outcome<'a>> {
+        let only = store.fields(item.as_map()?).first()?;
+        let fields = only.value.as_map()?;
+        let Value::Int(status) = store.get(fields, b"status")? else { return None };
+        let status = StatusCode::from_u16(status.try_into().ok()?).ok()?;
+        Some(Outcome { store, action: store.text(only.key), status, fields })
+    }
+
+    /// A document that `create` finds in place comes from an earlier try.
+    fn is_stored(&self) -> bool {
+        self.status.is_success() || (self.status == StatusCode::CONFLICT && self.action == b"create")
+    }
+
+    fn may_pass(&self, final_errors: &[String]) -> bool {
+        let kind = self.text(&["error", "type"]).unwrap_or_default();
+        let mut known = FINAL_ERRORS.into_iter().chain(final_errors.iter().map(String::as_str));
+        match self.status {
+            _ if known.any(|name| name.as_bytes() == kind) => false,
+            // Another writer changed the document meanwhile.
+            StatusCode::CONFLICT => self.action == b"update",
+            // The cluster is at its limit of shards, and can't make the new day's index.
+            StatusCode::BAD_REQUEST if matches!(kind, b"validation_exception" | b"illegal_argument_exception") => {
+                let reason = self.text(&["error", "reason"]).unwrap_or_default();
+                reason.starts_with(b"Validation Failed") && memmem::find(reason, b"shards open").is_some()
+            }
+            status => matches!(judge(status, String::new), Err(SendError::Retry(_))),
+        }
+    }
+
+    fn reason(&self) -> String {
+        let index = String::from_utf8_lossy(self.text(&["_index"]).unwrap_or_default());
+        let paths = [&["error"][..], &["error", "type"], &["error", "reason"], &["error", "caused_by", "reason"]];
+        let words = paths.iter().filter_map(|path| self.text(path)).map(String::from_utf8_lossy);
+        let reason =
+            words.fold(format!("the index `{index}` answered {}", self.status), |all, more| all + ": " + &more);
+        reason.chars().take(QUOTED).collect()
+    }
+
+    fn text(&self, path: &[&str]) -> Option<&'a [u8]> {
+        let step = |value: Value, key: &&str| self.store.get(value.as_map()?, key.as_bytes());
+        self.store.str(path.iter().try_fold(Value::Map(self.fields), step)?)
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn only_the_summary_says_that_all_is_stored() {
+        for (reply, expected) in [
+            (r#"{"took":3,"ingest_took":1,"errors":false,"items":[{"#, true),
+            ("{\n  \"errors\" : false,", true),
+            (r#"{"errors":true,"items":[{"index":{"errors":false"#, false),
+            (r#"{"items":[{"index":{"errors":false}}],"errors":true}"#, false),
+            ("", false),
+        ] {
+            assert_eq!(says_all_stored(reply.as_bytes()), expected, "{reply}");
+        }
+    }
+
+    #[test]
+    fn each_item_is_judged_on_its_own() {
+        let (stored, again, refused) = (None, Some(true), Some(false));
+        let full = "Validation Failed: 1: this action would add [2] total shards, but has [9]/[9] maximum shards open;";
+        for (action, status, kind, reason, expected) in [
+            ("index", 201, "", "", stored),
+            ("create", 409, "version_conflict_engine_exception", "", stored),
+            ("update", 409, "version_conflict_engine_exception", "", again),
+            ("index", 429, "es_rejected_execution_exception", "", again),
+            ("index", 503, "unavailable_shards_exception", "", again),
+            ("index", 403, "cluster_block_exception", "", again),
+            ("index", 404, "index_not_found_exception", "", again),
+            ("index", 400, "validation_exception", full, again),
+            ("index", 400, "mapper_parsing_exception", full, refused),
+            ("index", 400, "illegal_argument_exception", "Limit of total fields", refused),
+            ("update", 404, "document_missing_exception", "", refused),
+            ("index", 500, "fail_processor_exception", "", refused),
+            ("index", 503, "named_by_the_config", "", refused),
+        ] {
+            let item =
+                format!(r#"{{"{action}":{{"status":{status},"error":{{"type":"{kind}","reason":"{reason}"}}}}}}"#);
+            let reply = format!(r#"{{"errors":true,"items":[{{"index":{{"status":200}}}},{item}]}}"#);
+            let found = failures(reply.into(), &[3, 7], &["named_by_the_config".into()]).unwrap();
+            let found: Vec<_> = found.iter().map(|it| (it.index, it.retry, it.reason.contains(kind))).collect();
+            assert_eq!(found, Vec::from_iter(expected.map(|retry| (7, retry, true))), "{item}");
+        }
+    }
+
+    #[test]
+    fn a_reply_that_does_not_cover_the_items_proves_nothing() {
+        for reply in ["", "<html>", "{}", r#"{"errors":true,"items":[]}"#, r#"{"items":[{"index":{}}]}"#] {
+            assert!(failures(reply.into(), &[0], &[]).is_err(), "{reply}");
+        }
+    }
+}

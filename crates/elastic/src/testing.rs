@@ -1,0 +1,37 @@
+//! For tests: a stand-in for a cluster, on loopback.
+
+use std::sync::Arc;
+use std::sync::mpsc::Receiver;
+
+pub use skidway_aws_auth::testing::Seen;
+use skidway_plugin::testing::batch;
+use skidway_plugin::{Chunk, Output, SendError};
+
+pub const STORED: &str = r#"{"took":1,"errors":false,"items":[]}"#;
+
+/// Its port, and the requests that it has seen.
+pub fn stand_in(mut answer: impl FnMut(&Seen) -> (u16, &'static str) + Send + 'static) -> (u16, Receiver<Seen>) {
+    let (url, requests) = skidway_aws_auth::testing::serve(move |seen| {
+        let (status, body) = answer(seen);
+        (status, body.into())
+    });
+    (url.rsplit(':').next().unwrap().parse().unwrap(), requests)
+}
+
+pub fn send(output: &mut dyn Output, records: &[&str]) -> Result<(), SendError> {
+    output.send(&Chunk::new(&[Arc::new(batch(records))]))
+}
+
+/// Each record that was not stored, and whether it is to be sent again.
+pub fn failures(result: Result<(), SendError>) -> Vec<(usize, bool)> {
+    match result {
+        Ok(()) => Vec::new(),
+        Err(SendError::Partial(failures)) => failures.iter().map(|failure| (failure.index, failure.retry)).collect(),
+        Err(other) => panic!("the whole request failed: {other:?}"),
+    }
+}
+
+/// The lines of the next request's body.
+pub fn lines(requests: &Receiver<Seen>) -> Vec<String> {
+    requests.try_recv().unwrap().text().lines().map(String::from).collect()
+}
