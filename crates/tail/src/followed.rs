@@ -17,6 +17,7 @@ use crate::gzip::is_gzip_name;
 use crate::identity::{Checkpoint, FileId, Fingerprint};
 use crate::ledger::{Ledger, Progress};
 use crate::lines::{LineRules, Lines, LongLines};
+use crate::metrics::Metrics;
 use crate::reader::Reader;
 use crate::spec::Spec;
 use crate::store::Entry;
@@ -52,6 +53,7 @@ pub enum Flush {
 pub struct Outlet {
     pub ledger: Ledger,
     pub log: Log,
+    pub metrics: Metrics,
     rules: LineRules,
     lines: Lines,
     pub long_lines: u64,
@@ -67,6 +69,7 @@ impl Outlet {
     pub fn new(ledger: Ledger, rules: LineRules, starts_over: bool, log: Log) -> Self {
         Self {
             ledger,
+            metrics: Metrics::new(&log),
             log,
             rules,
             lines: Lines::default(),
@@ -201,6 +204,7 @@ impl Followed {
     fn count_long_lines(&self, outlet: &mut Outlet) {
         if outlet.lines.too_long > 0 {
             outlet.long_lines += outlet.lines.too_long;
+            outlet.metrics.count_long_lines(outlet.lines.too_long as usize, outlet.rules.long_lines);
             let Outlet { rules: LineRules { limit, long_lines, .. }, long_lines: count, .. } = outlet;
             let fate = if *long_lines == LongLines::Skip { "skipped" } else { "cut" };
             let path = self.path.display();

@@ -20,6 +20,7 @@ mod identity;
 mod input;
 mod ledger;
 mod lines;
+mod metrics;
 mod options;
 mod pace;
 mod pattern;

@@ -34,6 +34,7 @@ impl Follower {
         reports: Vec<Report>,
     ) -> anyhow::Result<()> {
         self.watch = FileWatch::new(inotify);
+        self.outlet.metrics.begin();
         let mut has_run_before = false;
         if let Some(store) = store {
             let mut sighted = Sighted::default();
@@ -49,6 +50,7 @@ impl Follower {
             self.outlet.resumes = !store.is_in_memory;
             self.outlet.ledger = Ledger::start(store, self.outlet.log.clone())?;
             self.resume(rows, &sighted);
+            self.files.iter().for_each(|file| self.outlet.metrics.note(file));
         }
         for report in reports {
             if let Report::Found(sighting) = report {
@@ -175,6 +177,8 @@ impl Follower {
             file.moved_to = location.or_else(|| Some(file.location().clone()));
             file.release_at = Some(Instant::now() + self.spec.rotate_wait);
             file.record(&self.outlet.ledger);
+            self.outlet.metrics.rotated.add(1);
+            self.outlet.metrics.note(file);
             self.files.enqueue(key);
         }
     }
@@ -191,6 +195,7 @@ impl Follower {
         self.files.set_id(key, Some(id));
         let file = self.files.get_mut(key)?;
         file.names = names;
+        self.outlet.metrics.note(file);
         Some(file)
     }
 

@@ -146,6 +146,7 @@ impl Follower {
         let Some(descriptor) = &file.descriptor else { return Ok(Read::End) };
         let (offset, seen) = (file.reader.offset(), SystemTime::now());
         let read = file.reader.read(descriptor, size)?;
+        self.outlet.metrics.note(file);
         if read != Read::Replaced {
             file.stamp = None;
             // Text that went between the look at its size and the read is in a copy, which must still count as news.
@@ -215,6 +216,7 @@ impl Follower {
     /// Stops following a file, and keeps its offset.
     fn forget(&mut self, key: Key) -> Option<Box<Followed>> {
         self.watch.remove(key);
+        self.outlet.metrics.forget(key);
         self.files.remove(key)
     }
 
