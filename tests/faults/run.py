@@ -14,11 +14,35 @@ from pathlib import Path
 
 from checks import Shortfall
 from rig import Rig, Scenario
-from scenarios import dead_letters, disks, endings, files, go_plugins, postgres, receivers, state
+from scenarios import (
+    dead_letters,
+    disks,
+    endings,
+    files,
+    go_plugins,
+    monitoring,
+    postgres,
+    receivers,
+    reloads,
+    state,
+    taps,
+)
 
 SCENARIOS = [
     scenario
-    for module in (receivers, endings, disks, files, dead_letters, state, go_plugins, postgres)
+    for module in (
+        receivers,
+        endings,
+        disks,
+        files,
+        dead_letters,
+        state,
+        reloads,
+        monitoring,
+        taps,
+        go_plugins,
+        postgres,
+    )
     for scenario in module.SCENARIOS
 ]
 

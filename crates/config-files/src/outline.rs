@@ -1,6 +1,6 @@
 //! The plugins that a config names, as they are written: for the commands that look at a pipeline and don't run it.
 
-use std::cell::RefCell;
+use std::cell::{Ref, RefCell};
 use std::path::PathBuf;
 use std::rc::Rc;
 
@@ -57,6 +57,11 @@ pub struct Outline {
 impl Outline {
     pub fn add(&self, part: Part) {
         self.parts.borrow_mut().push(part);
+    }
+
+    /// The parts so far, which stay.
+    pub fn parts(&self) -> Ref<'_, Vec<Part>> {
+        self.parts.borrow()
     }
 
     /// Each kind in the order of writing.

@@ -8,7 +8,7 @@ use parking_lot::{Condvar, Mutex, MutexGuard};
 use skidway_buffer::Trail;
 use skidway_plugin::{Ack, Intake, Log, Release};
 use skidway_record::Batch;
-use skidway_watch::{Role, Stage, View};
+use skidway_watch::{Role, Settings, Stage, View};
 
 use crate::dead_letters::DeadLetters;
 use crate::delivery::{self, Outlet, Parcel, Room};
@@ -76,11 +76,13 @@ impl Hub {
     }
 
     /// Makes this the pipeline that monitoring shows. The limits are those of its inputs, in order.
-    pub fn publish(&self, memory_limits: impl IntoIterator<Item = Option<usize>>) {
+    pub fn publish(&self, memory_limits: impl IntoIterator<Item = Option<usize>>, settings: Vec<Settings>) {
         for (input, limit) in self.inputs.iter().zip(memory_limits) {
             input.memory_limit.get_or_init(|| limit.unwrap_or(0));
         }
-        self.view.lock().take().into_iter().for_each(View::publish);
+        if let Some(view) = self.view.lock().take() {
+            View { settings, ..view }.publish();
+        }
     }
 
     /// Releases what filters hold as it comes due, until the hub is closed.

@@ -122,7 +122,7 @@ pub(crate) fn launch(
     let of_earlier_runs = resuming_input(replay, &mut service, &hub, &dead_letters, is_batch_run)?;
     let running = open.into_iter().enumerate().map(|(index, output)| output.run(index, &service, &hub, events));
     let outputs = running.collect::<Result<Vec<_>>>()?;
-    hub.publish(inputs.iter().map(|node| node.memory_limit));
+    hub.publish(inputs.iter().map(|node| node.memory_limit), take(&mut service.settings));
     let timer = hub.clone();
     spawn("timer", move || timer.run_timer())?;
 

@@ -1,9 +1,11 @@
 //! A pipeline as data: what a config lowers to, whatever its dialect.
 
+use std::hash::{BuildHasher, BuildHasherDefault, DefaultHasher, Hash};
 use std::time::Duration;
 
 use skidway_plugin::{Emitter, Filter, Input, Leftovers, Log, Output, Predicate, StateFolder, Stop};
 use skidway_record::{Label, Tag};
+use skidway_watch::Settings;
 
 pub struct Pipeline {
     pub service: Service,
@@ -23,6 +25,8 @@ pub struct Service {
     pub emitter: Emitter,
     /// Those of the environment in which the plugins were built.
     pub leftovers: Vec<Leftovers>,
+    /// What monitoring may show of the config.
+    pub settings: Vec<Settings>,
     pub log: Log,
 }
 
@@ -42,6 +46,15 @@ pub struct InputNode {
     /// `storage.type filesystem`: records that miss their flush are synced to disk, even with memory to spare.
     pub durable: bool,
     pub tenure: Tenure,
+}
+
+impl InputNode {
+    /// For a server that gives no records. It runs on through each reload that leaves its `settings` as they are.
+    pub fn server(input: Box<dyn Input>, log: Log, settings: impl Hash) -> InputNode {
+        let identity = Some(BuildHasherDefault::<DefaultHasher>::new().hash_one(settings));
+        let (processors, routes, tenure) = (Vec::new(), Vec::new(), Tenure { stop: Stop::default(), identity });
+        InputNode { log, input, processors, label: None, routes, memory_limit: None, durable: false, tenure }
+    }
 }
 
 /// What lets an input outlive its pipeline.

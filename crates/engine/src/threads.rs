@@ -60,6 +60,7 @@ pub(crate) fn handle_signals(stop: Stop, events: Sender<Event>, log: Log) -> Res
                 SIGHUP | SIGUSR2 if Reload::request() => {}
                 SIGHUP | SIGUSR2 => log.warn("the signal to reload is ignored, as this is a batch run"),
                 SIGUSR1 => {
+                    skidway_watch::View::current().flush();
                     if let Err(error) = Log::reopen() {
                         log.error(format_args!("can't open the log file anew: {error}"));
                     }

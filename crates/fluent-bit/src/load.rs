@@ -78,7 +78,7 @@ pub fn load_prepared(
     let storage_type = if options.storage_inherit { options.storage_type } else { StorageType::Memory };
     let mut assembler =
         Assembler { registry, environment: &mut environment, diagnostics, log_level, storage_type, processor_count: 0 };
-    let (inputs, mut rules, outputs) = assemble(document, &mut assembler).ok()?;
+    let (mut inputs, mut rules, outputs) = assemble(document, &mut assembler).ok()?;
     rules.extend(streams.ok()?);
     if diagnostics.error_count() > 0 {
         return None;
@@ -90,6 +90,8 @@ pub fn load_prepared(
         let file = config_file.map(|path| Place::new(&Source::new(path.display().to_string(), ""), 0));
         diagnostics.warn(&file.unwrap_or(place), "the pipeline has no input");
     }
+    inputs.extend(options.server(registry, inputs.iter().any(|node| node.input.ends_run())));
+    let settings = skidway_monitor::settings(&environment.definitions::<Outline>().parts());
     let grace = u64::try_from(options.grace).ok().map(Duration::from_secs);
     let service = Service {
         flush: options.flush.0,
@@ -98,6 +100,7 @@ pub fn load_prepared(
         stop: environment.stop,
         emitter: environment.emitter,
         leftovers: environment.leftovers,
+        settings,
         log,
     };
     let pipeline = Pipeline { service, inputs, labels: vec![(ROOT_LABEL.into(), rules)], outputs };

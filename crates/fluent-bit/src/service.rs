@@ -3,13 +3,16 @@
 use std::path::PathBuf;
 use std::time::Duration;
 
+use skidway_engine::InputNode;
+use skidway_monitor::{FluentBitApi, Token};
 use skidway_multiline::BufferLimit;
 use skidway_options::{
-    Diagnostics, Entry, Located, OptionValue, Options, Place, Section, options, read_sound, unknown_keys,
+    Diagnostics, Entry, Located, OptionValue, Options, Place, Secret, Section, options, read_sound, unknown_keys,
 };
-use skidway_plugin::Level;
+use skidway_plugin::{Level, Log};
 
 use crate::common::StorageType;
+use crate::{Kind, Registry};
 
 options! {
     pub(crate) struct ServiceOptions {
@@ -45,21 +48,36 @@ options! {
         "multiline_buffer_limit" => multiline_buffer_limit: Option<BufferLimit>,
         /// Whether JSON output writes characters outside ASCII as `\u` sequences.
         "json.escape_unicode" => escape_unicode: bool = "on",
-        /// Skidway has no monitoring server: `on` gives a warning at the start.
+        /// Whether to serve metrics, health, the page and `skidway tap`.
         "http_server" => http_server: bool = "off",
-        /// Skidway doesn't reload its config: `on` gives a warning at the start.
+        /// The local address that it listens on.
+        "http_listen" => http_listen: String = "0.0.0.0",
+        /// Its port.
+        "http_port" => http_port: u16 = "2020",
+        /// Lets callers on other machines see records and settings. Without it, the variable `SKIDWAY_TOKEN`.
+        "http_token" => http_token: Option<Secret>,
+        /// Whether `/api/v1/health` answers, and failed chunks count against health.
+        "health_check" => health_check: bool = "off",
+        /// Health fails if more chunks than this had records refused within the period.
+        "hc_errors_count" => hc_errors_count: u32 = "5",
+        /// Health fails if more chunks than this were given up at the retry limit within the period.
+        "hc_retry_failure_count" => hc_retry_failure_count: u32 = "5",
+        /// That period, in seconds. Health also fails if a stage holds records up for so long.
+        "hc_period" => hc_period: u32 = "60",
+        /// Whether `/api/v1/storage` answers.
+        "storage.metrics" => storage_metrics: bool = "off",
+        /// Whether `POST /api/v2/reload` reloads the config. `SIGHUP` always does.
         "hot_reload" => hot_reload: bool = "off",
         /// Skidway has no FIPS mode: `on` is refused.
         "security.fips_mode" => fips_mode: bool = "off",
     }
     no_effect: [
         "coro_stack_size", "dns.mode", "dns.prefer_ipv4", "dns.prefer_ipv6", "dns.resolver", "enable_chunk_trace",
-        "flush.adaptive*", "hc_errors_count", "hc_period", "hc_retry_failure_count", "health_check",
-        "hot_reload.ensure_thread_safety", "hot_reload.timeout", "http_listen", "http_port",
+        "flush.adaptive*", "hot_reload.ensure_thread_safety", "hot_reload.timeout",
         "json.convert_nan_to_null", "scheduler.base", "scheduler.cap",
         "storage.backlog.flush_on_shutdown", "storage.backlog.mem_limit", "storage.checksum",
         "storage.delete_irrecoverable_chunks", "storage.keep.rejected", "storage.max_chunks_up",
-        "storage.metrics", "storage.rejected.limit", "storage.rejected.path", "storage.sync", "storage.trim_files",
+        "storage.rejected.limit", "storage.rejected.path", "storage.sync", "storage.trim_files",
         "telemetry", "windows.maxstdio",
     ],
     last_wins: true,
@@ -92,25 +110,33 @@ impl ServiceOptions {
             diagnostics.warn(&entry.place, message);
         }
         let mut options: Self = read_sound(&section, diagnostics);
-        options.report_missing_features(&section, diagnostics);
+        if options.fips_mode {
+            diagnostics.error(section.place_of("security.fips_mode"), "Skidway has no FIPS mode");
+        }
         let from_environment = std::env::var("FLB_LOG_LEVEL").ok().and_then(|level| Level::parse(&level).ok());
         options.log_level = from_environment.unwrap_or(options.log_level);
         options
     }
 
-    fn report_missing_features(&self, section: &Section, diagnostics: &mut Diagnostics) {
-        let warning = match (self.http_server, self.hot_reload) {
-            (true, true) => Some(("http_server", "Skidway serves neither `http_server` nor `hot_reload`")),
-            (true, false) => Some(("http_server", "Skidway doesn't serve `http_server`")),
-            (false, true) => Some(("hot_reload", "Skidway doesn't serve `hot_reload`")),
-            (false, false) => None,
-        };
-        if let Some((key, warning)) = warning {
-            let port = if self.http_server { "no monitoring port is opened, and " } else { "" };
-            diagnostics.warn(section.place_of(key), format!("{warning}: {port}records are not affected"));
-        }
-        if self.fips_mode {
-            diagnostics.error(section.place_of("security.fips_mode"), "Skidway has no FIPS mode");
-        }
+    /// The monitoring server, if it is on.
+    pub fn server(&self, registry: &Registry, is_batch_run: bool) -> Option<InputNode> {
+        let names = |kind| registry.descriptions(kind).iter().map(|plugin| plugin.name).collect();
+        let api = self.http_server.then(|| FluentBitApi {
+            host: self.http_listen.clone(),
+            port: self.http_port,
+            token: Token::find(self.http_token.as_ref()),
+            checks_health: self.health_check,
+            error_limit: self.hc_errors_count.into(),
+            retry_failure_limit: self.hc_retry_failure_count.into(),
+            period: Duration::from_secs(self.hc_period.max(1).into()),
+            reloads: self.hot_reload,
+            shows_storage: self.storage_metrics,
+            plugins: [Kind::Input, Kind::Filter, Kind::Output].map(names),
+        })?;
+        let log = Log::new("engine", self.log_level);
+        let mut server = api.clone().server(log.clone());
+        // Such a run often takes the config of an agent that runs beside it.
+        server.is_optional = is_batch_run;
+        Some(InputNode::server(Box::new(server), log, api))
     }
 }

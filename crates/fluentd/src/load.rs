@@ -61,12 +61,13 @@ pub fn load_prepared(
     let top = read(&invocation, diagnostics)?;
     let Invocation { config_file, system, ruby, place, .. } = invocation;
     let options = SystemOptions::of(&top, system, &place, diagnostics);
-    let log = Log::new("engine", options.log_level.into());
+    let (log, rpc_server) = (Log::new("engine", options.log_level.into()), options.rpc_server());
     let mut environment = Environment::new(state_folder(&options, &config_file, log.clone()));
     environment.config_folder = Some(real_folder(&config_file));
     environment.escape_unicode = false;
     prepare(&mut environment);
     let system = System {
+        workers: options.workers,
         root_dir: environment.definitions::<Outline>().scratch.clone().or(options.root_dir),
         file_permission: options.file_permission.map(|mode| mode.0),
         dir_permission: options.dir_permission.map(|mode| mode.0),
@@ -81,12 +82,14 @@ pub fn load_prepared(
     }
     let mut assembler = Assembler::new(&mut environment, diagnostics, options.log_level.into());
     groups.iter().for_each(|group| assembler.add_group(group));
-    let Assembler { inputs, labels, outputs, .. } = assembler;
+    let Assembler { mut inputs, labels, outputs, .. } = assembler;
     if diagnostics.error_count() > 0 {
         return None;
     }
+    inputs.extend(rpc_server);
+    let settings = skidway_monitor::settings(&environment.definitions::<Outline>().parts());
     let Environment { state, stop, emitter, leftovers, .. } = environment;
-    let service = Service { flush: FLUSH, grace: Some(GRACE), state, stop, emitter, leftovers, log };
+    let service = Service { flush: FLUSH, grace: Some(GRACE), state, stop, emitter, leftovers, settings, log };
     let log_file = options.log.and_then(|log| log.value.path);
     Some(Loaded { pipeline: Pipeline { service, inputs, labels, outputs }, log_file })
 }

@@ -2,9 +2,11 @@
 
 use std::path::PathBuf;
 
+use skidway_engine::InputNode;
 use skidway_fluentd_base::{Bool, Nested, warn_of_unknown_keys};
+use skidway_monitor::RpcEndpoint;
 use skidway_options::{Diagnostics, Entry, OptionValue, Options, Place, Section, choice, options, read_sound};
-use skidway_plugin::Level;
+use skidway_plugin::{Level, Log};
 
 use crate::workers::children;
 
@@ -21,8 +23,10 @@ options! {
         "without_source" => without_source: Bool = "false",
         /// Skidway has no such mode: `true` is refused.
         "with_source_only" => with_source_only: Bool = "false",
-        /// Skidway serves no RPC: it gives a warning at the start.
-        "rpc_endpoint" => rpc_endpoint: Option<String>,
+        /// Where to take requests to flush, reload or stop, such as `127.0.0.1:24444`.
+        "rpc_endpoint" => rpc_endpoint: Option<RpcEndpoint>,
+        /// Whether `/api/config.getDump` gives the settings there, without secrets.
+        "enable_get_dump" => gives_dump: Bool = "false",
         /// The mode of the files that outputs make.
         "file_permission" => file_permission: Option<Mode>,
         /// The mode of the folders that outputs make.
@@ -33,7 +37,7 @@ options! {
     no_effect: [
         "restart_worker_interval", "suppress_repeated_stacktrace", "ignore_repeated_log_interval",
         "ignore_same_log_interval", "emit_error_log_interval", "suppress_config_dump", "log_event_verbose",
-        "enable_get_dump", "process_name", "strict_config_value", "enable_msgpack_time_support",
+        "process_name", "strict_config_value", "enable_msgpack_time_support",
         "disable_shared_socket", "enable_input_metrics", "enable_size_metrics", "enable_jit", "<metrics>",
         "<counter_server>", "<counter_client>", "<source_only_buffer>",
     ],
@@ -94,10 +98,12 @@ impl SystemOptions {
         if options.with_source_only.0 {
             diagnostics.error(section.place_of("with_source_only"), "Skidway can't run its sources only");
         }
-        if options.rpc_endpoint.is_some() {
-            let message = "Skidway doesn't serve `rpc_endpoint`: no port is opened, and records are not affected";
-            diagnostics.warn(section.place_of("rpc_endpoint"), message);
-        }
         options
+    }
+
+    pub fn rpc_server(&self) -> Option<InputNode> {
+        let (endpoint, log) = (self.rpc_endpoint.as_ref()?, Log::new("engine", self.log_level.into()));
+        let server = endpoint.server(self.gives_dump.0, log.clone());
+        Some(InputNode::server(Box::new(server), log, (endpoint, self.gives_dump.0)))
     }
 }

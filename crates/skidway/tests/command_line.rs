@@ -21,14 +21,14 @@ fn options_belong_to_the_plugin_before_them() {
 
 #[test]
 fn the_working_folder_is_changed_first_and_quiet_is_silent() {
-    let run = folder().run(&format!("{TAIL} {JSON} -qHw sub"));
+    let run = folder().run(&format!("{TAIL} {JSON} -qYw sub"));
     assert_eq!((&*run.stdout, &*run.stderr), ("{\"log\":\"two\"}\n", ""));
 }
 
 #[test]
 fn the_command_line_wins_over_the_service_section() {
-    let folder = Folder::with(&[("in.log", "one\n"), ("main.yaml", "service: {log_level: info, http_server: on}")]);
-    assert!(folder.run(&format!("-c main.yaml {TAIL} -o null")).stderr.contains("doesn't serve `http_server`"));
+    let folder = Folder::with(&[("in.log", "one\n"), ("main.yaml", "service: {log_level: info, http_sever: on}")]);
+    assert!(folder.run(&format!("-c main.yaml {TAIL} -o null")).stderr.contains("did you mean `http_server`"));
     assert_eq!(folder.run(&format!("-q -c main.yaml {TAIL} -o null")).stderr, "");
 }
 

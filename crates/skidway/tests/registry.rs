@@ -3,6 +3,7 @@
 use std::collections::HashSet;
 
 use skidway::{fluentd_registry, registry};
+use skidway_config_files::outline::Role;
 use skidway_fluent_bit::{Kind, common_tables};
 use skidway_fluentd::{COMMON_OPTIONS, SYSTEM_OPTIONS, descriptions};
 use skidway_options::Table;
@@ -81,6 +82,16 @@ fn no_key_is_declared_twice() {
         for key in tables.iter().flat_map(|table| keys(table)) {
             assert!(seen.insert(key.to_lowercase()), "{owner} declares `{key}` twice");
         }
+    }
+}
+
+#[test]
+fn monitoring_hides_every_option_that_is_a_secret() {
+    let options = table_sets().into_iter().flat_map(|(_, tables)| tables).flat_map(|table| table.options);
+    let names: Vec<_> = options.filter(|option| (option.kind)() == "secret").flat_map(|option| option.names).collect();
+    assert!(!names.is_empty());
+    for name in names {
+        assert!(!skidway_monitor::is_harmless(Role::Input, "", name, "hunter2"), "`{name}` would be shown");
     }
 }
 

@@ -1,6 +1,8 @@
 use std::collections::BTreeMap;
 use std::time::{Duration, SystemTime};
 
+use crate::Latency;
+
 /// An output's queue, as a reader may use it.
 pub trait Queue: Send + Sync {
     fn backlog(&self) -> Backlog;
@@ -32,6 +34,8 @@ pub struct Backlog {
     /// The time that all sends of this pipeline took, and how many of them were slow.
     pub send_time: Duration,
     pub slow_sends: u64,
+    /// By their input's position. Batches that were read back from disk, or that a filter made, have none.
+    pub latencies: BTreeMap<u32, Latency>,
 }
 
 impl Backlog {

@@ -1,12 +1,13 @@
 //! The metrics that are worked out only when someone looks.
 
+use std::collections::BTreeMap;
 use std::sync::LazyLock;
 use std::time::{Duration, Instant, SystemTime};
 
 use skidway_plugin::Reload;
 use skidway_plugin::metrics::{Collector, Metric, Snapshot};
 
-use crate::{Backlog, Held, Role, Stage, View};
+use crate::{Backlog, Held, Latency, Role, Stage, View};
 
 pub const VERSION: &str = env!("CARGO_PKG_VERSION");
 
@@ -76,7 +77,16 @@ fn collect(snapshot: &mut Snapshot) {
         "fluentbit_storage_fs_chunks_down" "The backlogs on disk, in chunks of 2 MiB." disk_chunks,
     }
     inputs.iter().for_each(|&(input, held)| collect_input(snapshot, input, held));
-    outputs.iter().for_each(|(output, backlog)| collect_output(snapshot, output, backlog));
+    let sources: Vec<_> = view.stages.iter().filter(|stage| stage.role == Role::Input).collect();
+    for (output, backlog) in &outputs {
+        collect_output(snapshot, output, backlog);
+        let mut by_name = BTreeMap::<&str, Latency>::new();
+        for (&source, latency) in &backlog.latencies {
+            let input = sources.get(source as usize).map_or("", |input| input.name.as_str());
+            by_name.entry(input).or_default().add(latency);
+        }
+        by_name.iter().for_each(|(input, latency)| latency.collect(snapshot, input, &output.name));
+    }
 }
 
 fn collect_process(snapshot: &mut Snapshot) {

@@ -3,7 +3,7 @@ use std::sync::{Arc, Weak};
 
 use parking_lot::Mutex;
 
-use crate::{Role, Stage, gauges};
+use crate::{Role, Settings, Stage, gauges};
 
 static CURRENT: Mutex<Option<Arc<View>>> = Mutex::new(None);
 
@@ -26,6 +26,7 @@ pub struct View {
     /// The rules of the root that send records on, each with the place of its stage if it has just one.
     pub destinations: Vec<(Matcher, Option<usize>)>,
     pub letterbox: Option<Weak<dyn Letterbox>>,
+    pub settings: Vec<Settings>,
 }
 
 impl View {

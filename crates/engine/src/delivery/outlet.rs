@@ -245,6 +245,7 @@ impl Outlet {
             // They stay, to be kept for the next run.
             return;
         }
+        state.note_latencies(load, places);
         let progress = state.queue.progress();
         let ack = state.queue.finish(load, places);
         state.is_stalled &= !state.queue.unread().is_empty();

@@ -16,6 +16,7 @@ use skidway_plugin::Ack;
 use skidway_record::Batch;
 
 use self::census::{Arrival, Marks};
+use crate::routing::NO_INPUT;
 
 pub struct Parcel {
     pub batch: Arc<Batch>,
@@ -222,8 +223,11 @@ impl Queue {
 
     /// Takes what was read from the start of the unread part up to `next`.
     pub fn loaded(&mut self, batches: Vec<Batch>, next: Position, now: Instant) {
-        let parcel =
-            |batch| Parcel { batch: Arc::new(batch), ack: Ack::none(), came_at: now, send_by: now, keep_by: None };
+        let came_at = self.marks.oldest_after(self.unread.start).map_or(now, |oldest| oldest.came_at);
+        let parcel = |batch| {
+            let batch = Arc::new(Batch { source: NO_INPUT, ..batch });
+            Parcel { batch, ack: Ack::none(), came_at, send_by: now, keep_by: None }
+        };
         if !batches.is_empty() {
             self.add_load(batches.into_iter().map(parcel).collect(), Some(self.unread.start));
         }

@@ -202,6 +202,7 @@ impl Site {
             stop: Stop::default(),
             emitter: Emitter::default(),
             leftovers: Vec::new(),
+            settings: Vec::new(),
             log: log("engine"),
         };
         Pipeline { service, inputs: Vec::new(), labels: vec![(ROOT_LABEL.into(), rules)], outputs }

@@ -21,6 +21,7 @@ use std::path::Path;
 use std::time::Instant;
 
 use skidway_options::{Options, Reported};
+use skidway_plugin::metrics::Loss;
 use skidway_plugin::{Build, Chunk, Level, Log, Output, OutputPlugin, RecordFailure, SendError, anyhow};
 use skidway_record::{Record, Store};
 
@@ -98,7 +99,10 @@ impl FileOutput {
                     Some(file) => file.push(entry),
                     None => _ = files.insert(path.to_vec(), vec![entry]),
                 },
-                Choice::Drop(reason) => self.log.sparingly(Level::Warn, format_args!("a record is dropped: {reason}")),
+                Choice::Drop(reason) => {
+                    Loss::Malformed.count(&self.log, 1);
+                    self.log.sparingly(Level::Warn, format_args!("a record is dropped: {reason}"));
+                }
                 Choice::Reject(reason) => failures.push(RecordFailure { index, retry: false, reason }),
             }
         }

@@ -20,7 +20,7 @@ use skidway_record::Batch;
 
 pub use self::sample::{Before, Remainder};
 use self::sample::{Excerpt, Sample};
-pub use self::values::{describe_record, time_text};
+pub use self::values::{describe_small_record, time_text};
 use crate::Stage;
 
 pub const DEFAULT_RATE: usize = 10;
@@ -47,15 +47,16 @@ pub struct Choice {
 }
 
 impl Choice {
-    /// A pattern may fit a stage's ID, its name, its plugin or its kind.
-    pub fn takes_stage(&self, stage: &Stage) -> bool {
-        let names = [&*stage.id, &stage.name, &stage.plugin, stage.role.name()];
-        !stage.is_internal() && names.iter().any(|name| fits(&self.stages, name))
+    fn takes(&self, stage: &Stage, tag: &str) -> bool {
+        !stage.is_internal()
+            && (self.stages.is_empty() || self.stages.iter().any(|pattern| names(pattern, stage)))
+            && (self.tags.is_empty() || self.tags.iter().any(|pattern| pattern.matches(tag)))
     }
 }
 
-fn fits(patterns: &[Pattern], text: &str) -> bool {
-    patterns.is_empty() || patterns.iter().any(|pattern| pattern.matches(text))
+/// Whether the pattern fits the stage's ID, its name, its plugin or its kind.
+pub fn names(pattern: &Pattern, stage: &Stage) -> bool {
+    [&*stage.id, &stage.name, &stage.plugin, stage.role.name()].iter().any(|name| pattern.matches(name))
 }
 
 struct Tap {
@@ -73,7 +74,7 @@ struct Tap {
 impl Tap {
     /// How many of the batch's first records it wants.
     fn claim(&mut self, stage: &Stage, batch: &Batch) -> usize {
-        if !self.choice.takes_stage(stage) || !fits(&self.choice.tags, &batch.tag) {
+        if !self.choice.takes(stage, &batch.tag) {
             return 0;
         }
         if self.period_start.elapsed() > PERIOD {

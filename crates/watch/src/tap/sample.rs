@@ -9,7 +9,7 @@ use crate::size::size_of_record;
 use crate::{Role, Stage};
 
 /// A larger record is shown as too large.
-const MAX_RECORD_SIZE: usize = 256 << 10;
+pub(super) const MAX_RECORD_SIZE: usize = 256 << 10;
 /// An excerpt of a batch's first records ends once it is so large. That of their results may be twice the size.
 const MAX_EXCERPT_SIZE: usize = 512 << 10;
 

@@ -1,13 +1,16 @@
 //! Records as JSON values, and the differences between two.
 
 use serde_json::{Value as Json, json};
-use skidway_record::{Fields, Group, Record, Store, Time, Value};
+use skidway_record::{Batch, Fields, Group, Record, Store, Time, Value};
+
+use super::sample::MAX_RECORD_SIZE;
+use crate::size::size_of_record;
 
 /// Common JSON readers refuse more than 128 levels.
 const MAX_DEPTH: usize = 64;
 
 /// `time` and `record`, and `metadata` and `group` if there are any. Bytes that are not UTF-8 are replaced.
-pub fn describe_record(store: &Store, group: Option<Group>, record: &Record) -> Json {
+pub(super) fn describe_record(store: &Store, group: Option<Group>, record: &Record) -> Json {
     let map = |fields: Fields| convert(store, Value::Map(fields), 0);
     let mut all = json!({ "time": time_text(record.time), "record": map(record.body) });
     if !record.metadata.is_empty() {
@@ -17,6 +20,12 @@ pub fn describe_record(store: &Store, group: Option<Group>, record: &Record) -> 
         all["group"] = json!({ "metadata": map(group.metadata), "attributes": map(group.attributes) });
     }
     all
+}
+
+/// A record as a tap shows it: `null` if it is too large.
+pub fn describe_small_record(batch: &Batch, record: &Record) -> Json {
+    let size = size_of_record(&batch.store, record, MAX_RECORD_SIZE);
+    size.map_or(Json::Null, |_| describe_record(&batch.store, batch.group, record))
 }
 
 /// RFC 3339 in UTC; seconds since 1970 for a time beyond its years.

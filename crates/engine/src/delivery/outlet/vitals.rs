@@ -1,11 +1,13 @@
 //! What an outlet tells those who watch it.
 
+use std::collections::BTreeMap;
 use std::sync::Arc;
 use std::time::{Duration, Instant, SystemTime};
 
-use skidway_watch::{Backlog, Count, Failure, Queue, Stage};
+use skidway_watch::{Backlog, Count, Failure, Latency, Queue, Stage};
 
-use super::Outlet;
+use super::{Outlet, State};
+use crate::delivery::queue::LoadId;
 
 /// Fluentd's `slow_flush_log_threshold`.
 const SLOW_SEND: Duration = Duration::from_secs(20);
@@ -20,18 +22,29 @@ pub(in crate::delivery) struct Vitals {
     pub flushes: u64,
     send_time: Duration,
     slow_sends: u64,
+    latencies: BTreeMap<u32, Latency>,
 }
 
 impl Vitals {
     pub fn new() -> Vitals {
         let (answered_at, disk_use) = (Instant::now(), Arc::new(|| (0, 1)));
-        Vitals { answered_at, failure: None, disk_use, flushes: 0, send_time: Duration::ZERO, slow_sends: 0 }
+        let (failure, flushes, send_time, slow_sends, latencies) = Default::default();
+        Vitals { answered_at, failure, disk_use, flushes, send_time, slow_sends, latencies }
     }
 
     pub fn note_failure(&mut self, reason: String, delay: Duration) {
         let now = SystemTime::now();
         let (since, tries) = self.failure.as_ref().map_or((now, 0), |failure| (failure.since, failure.tries));
         self.failure = Some(Failure { since, tries: tries.saturating_add(1), next_try: now + delay, reason });
+    }
+}
+
+impl State {
+    pub(super) fn note_latencies(&mut self, load: LoadId, places: &[usize]) {
+        let now = Instant::now();
+        for parcel in self.queue.parcels(load, places) {
+            self.vitals.latencies.entry(parcel.batch.source).or_default().observe(now - parcel.came_at);
+        }
     }
 }
 
@@ -72,6 +85,7 @@ impl Queue for Outlet {
             failure: vitals.failure.clone(),
             send_time: vitals.send_time,
             slow_sends: vitals.slow_sends,
+            latencies: vitals.latencies.clone(),
             ..state.queue.census()
         }
     }

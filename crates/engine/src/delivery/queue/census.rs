@@ -6,7 +6,7 @@ use std::time::Instant;
 use skidway_buffer::Position;
 use skidway_watch::{Backlog, Held};
 
-use super::{Parcel, Queue};
+use super::{LoadId, Parcel, Queue};
 
 const MAX_MARKS: usize = 512;
 
@@ -40,7 +40,7 @@ impl Marks {
         self.0.push_back((end, oldest));
     }
 
-    fn oldest_after(&self, progress: Position) -> Option<Arrival> {
+    pub fn oldest_after(&self, progress: Position) -> Option<Arrival> {
         self.0.iter().find(|&&(end, _)| end > progress).map(|&(_, arrival)| arrival)
     }
 }
@@ -54,6 +54,12 @@ impl Queue {
     pub fn oldest(&self) -> Option<Arrival> {
         let in_memory = Arrival::oldest(self.unstored_loads().chain(self.fresh.front()));
         [self.marks.oldest_after(self.progress()), self.oldest_in_spill, in_memory].into_iter().flatten().min()
+    }
+
+    /// The parcels at these places of a load.
+    pub fn parcels<'a>(&'a self, id: LoadId, places: &'a [usize]) -> impl Iterator<Item = &'a Parcel> {
+        let load = self.loads.iter().find(|load| load.id == id);
+        places.iter().filter_map(move |&place| load?.parcels.get(place)?.as_ref())
     }
 
     /// The amounts of a backlog.

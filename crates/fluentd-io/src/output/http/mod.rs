@@ -14,6 +14,7 @@ use skidway_http::header::HeaderName;
 use skidway_http::{HeaderMap, Method, StatusCode, headers};
 use skidway_net::compression::Compression;
 use skidway_net::{Address, ClientTls, Connector, NetSpec, Proxy};
+use skidway_plugin::metrics::Loss;
 use skidway_plugin::{Chunk, Error, Level, Log, Output, Result, SendError, anyhow};
 
 use self::endpoint::Endpoint;
@@ -171,6 +172,7 @@ impl Spec {
         match judge(status, describe) {
             Err(_) if self.retried.contains(&status.as_u16()) => Err(SendError::Retry(anyhow!(describe()))),
             Err(SendError::Refused(why)) if !self.keeps_refused => {
+                Loss::Refused.count(&self.log, count);
                 let total = self.dropped.fetch_add(count, Ordering::Relaxed) + count;
                 self.log.sparingly(Level::Error, format_args!("{why}; records dropped: {count}, and {total} in all"));
                 Ok(())

@@ -1,0 +1,5 @@
+//! Fluentd's `monitor_agent` and `rpc_endpoint`.
+
+pub mod agent;
+mod plugins;
+pub mod rpc;
