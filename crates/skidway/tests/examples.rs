@@ -9,13 +9,16 @@ use rustix::process::{Pid, Signal, kill_process};
 use crate::support::{Folder, wait_until};
 
 const CONFIG_NAMES: [&str; 3] = ["fluent-bit.yaml", "fluent-bit.conf", "fluent.conf"];
+/// These need a server, so `tests/stores` runs them.
+const RUN_ELSEWHERE: [&str; 1] = ["kafka"];
 
 #[test]
 fn every_example_gives_what_it_says() {
     let examples: Vec<_> =
         fs::read_dir(Path::new(env!("CARGO_MANIFEST_DIR")).join("../../examples")).unwrap().collect();
     assert!(!examples.is_empty());
-    examples.into_iter().for_each(|example| check(&example.unwrap().path()));
+    let paths = examples.into_iter().map(|example| example.unwrap().path());
+    paths.filter(|path| !RUN_ELSEWHERE.iter().any(|name| path.ends_with(name))).for_each(|path| check(&path));
 }
 
 fn check(example: &Path) {
