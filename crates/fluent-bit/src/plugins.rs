@@ -106,7 +106,8 @@ impl Registry {
         }
     }
 
-    fn usable_as(&self, kind: Kind) -> impl Iterator<Item = Description> {
+    /// The plugins that may stand where this kind is asked for.
+    pub fn usable_as(&self, kind: Kind) -> impl Iterator<Item = Description> {
         kind.stand_ins().flat_map(|kind| self.descriptions(kind))
     }
 }
