@@ -1,13 +1,21 @@
 //! Reads the command line, on which order matters: `-p`, `-t` and `-m` belong to the plugin before them.
 
 use std::ffi::OsString;
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 
 use lexopt::{Arg, ValueExt};
 use skidway_fluent_bit::{Document, Invocation, Kind};
 use skidway_options::{Diagnostics, Entry, Node, Place, Section, Source, suggestion};
 
 use crate::flags::{Effect, FLAGS, Flag};
+
+/// Where Fluent Bit's packages and its image keep the config.
+const USUAL_CONFIGS: [&str; 4] = [
+    "/etc/fluent-bit/fluent-bit.conf",
+    "/etc/fluent-bit/fluent-bit.yaml",
+    "/fluent-bit/etc/fluent-bit.conf",
+    "/fluent-bit/etc/fluent-bit.yaml",
+];
 
 pub enum Command {
     Run { invocation: Box<Invocation>, workdir: Option<PathBuf>, dry_run: bool },
@@ -137,6 +145,7 @@ impl CommandLine {
 
     fn finish(self, place: Place) -> Result<Command, String> {
         let CommandLine { config_file, workdir, dry_run, service, tasks, libraries, plugins, .. } = self;
+        let config_file = config_file.or_else(|| usual_config().filter(|_| plugins.is_empty()));
         if config_file.is_none() && plugins.is_empty() {
             return Err("there is nothing to run; name a config with -c, or plugins with -i and -o".into());
         }
@@ -151,6 +160,12 @@ impl CommandLine {
         }
         Ok(Command::Run { invocation: Box::new(Invocation { config_file, settings, place }), workdir, dry_run })
     }
+}
+
+/// Only a link called `fluent-bit` has one.
+fn usual_config() -> Option<PathBuf> {
+    let is_link = Path::new(&std::env::args_os().next()?).ends_with("fluent-bit");
+    USUAL_CONFIGS.into_iter().map(PathBuf::from).find(|path| is_link && path.exists())
 }
 
 fn with_default_match(mut output: Section) -> Section {
