@@ -19,6 +19,11 @@ need_debian_packages() {
     "${as_root[@]}" env DEBIAN_FRONTEND=noninteractive apt-get install -qq --no-install-recommends "${missing[@]}"
 }
 
+# librdkafka's `configure` insists on a C++ compiler, and OpenSSL's is written in Perl.
+need_build_tools() {
+    need_debian_packages g++ make perl
+}
+
 # They go in a virtual environment under the build folder, which then comes first on PATH.
 need_python_packages() {
     local environment=$target/python
@@ -28,6 +33,17 @@ need_python_packages() {
         cp "$1" "$environment/requirements.txt"
     fi
     PATH=$environment/bin:$PATH
+}
+
+# Each is NAME@VERSION. They go under the build folder, and their commands come first on PATH.
+need_node_packages() {
+    local folder=$target/node
+    command -v npm >/dev/null || need_debian_packages npm
+    if [[ $(cat "$folder/installed.txt" 2>/dev/null) != "$*" ]]; then
+        npm install --silent --no-audit --no-fund --ignore-scripts --prefix "$folder" "$@"
+        echo "$*" >"$folder/installed.txt"
+    fi
+    PATH=$folder/node_modules/.bin:$PATH
 }
 
 # Debian's packages are unpacked under the build folder, not installed, as the tests need a Ruby without gems.
