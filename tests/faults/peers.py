@@ -21,7 +21,7 @@ class Receiver:
 
     def __init__(self, status: int = 200) -> None:
         self.status = status
-        self.answer: Callable[[bytes], int] = self.accept
+        self.answer: Callable[[bytes], int | tuple[int, bytes]] = self.accept
         self.counts: Counter[int] = Counter()
         self.requests = 0
         self.lock = threading.Lock()
@@ -87,10 +87,12 @@ class _Handler(BaseHTTPRequestHandler):
         body, receiver = self.read_body(), self.server.receiver
         with receiver.lock:
             receiver.requests += 1
-            status = receiver.answer(body)
+            answer = receiver.answer(body)
+        status, reply = answer if isinstance(answer, tuple) else (answer, b"")
         self.send_response(status)
-        self.send_header("Content-Length", "0")
+        self.send_header("Content-Length", str(len(reply)))
         self.end_headers()
+        self.wfile.write(reply)
 
     def read_exactly(self, size: int) -> bytes:
         data = self.rfile.read(size)

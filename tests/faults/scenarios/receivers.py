@@ -1,5 +1,7 @@
 """Peers that are down, picky, impostors or too generous."""
 
+import json
+import re
 import ssl
 import subprocess
 import time
@@ -68,6 +70,31 @@ def request_too_large(rig: Rig) -> str:
     rig.configure([rig.tail()], [receiver.output()])
     rig.start()
     return receiver.require_all(50_000)
+
+
+def bulk_partly_refused(rig: Rig) -> str:
+    """Elasticsearch stores two documents of three, and answers 429 once for the third."""
+    receiver = Receiver().listen()
+    seen: set[int] = set()
+
+    def item(n: int) -> dict[str, object]:
+        is_refused = n % 3 == 0 and n not in seen
+        seen.add(n)
+        if is_refused:
+            return {"status": 429, "error": {"type": "es_rejected_execution_exception", "reason": "queue full"}}
+        receiver.counts[n] += 1
+        return {"status": 201}
+
+    def answer(body: bytes) -> tuple[int, bytes]:
+        items = [item(int(n)) for n in re.findall(rb"seq=(\d+);", body)]
+        reply = {"errors": any("error" in it for it in items), "took": 1, "items": [{"create": it} for it in items]}
+        return 200, json.dumps(reply).encode()
+
+    receiver.answer = answer
+    rig.append(numbered(0, 900))
+    rig.configure([rig.tail()], [{"name": "es", "match": "*", "host": "127.0.0.1", "port": receiver.port}])
+    rig.start()
+    return receiver.require_all(900)
 
 
 def body_inflates_past_limit(rig: Rig) -> str:
@@ -139,6 +166,7 @@ SCENARIOS: list[Scenario] = [
     expired_credentials,
     passing_refusals,
     request_too_large,
+    bulk_partly_refused,
     body_inflates_past_limit,
     wrong_certificate,
     wrong_host_name,
