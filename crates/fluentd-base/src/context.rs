@@ -52,6 +52,8 @@ impl Default for Context {
 /// What plugins need of `<system>`.
 #[derive(Clone, Debug, Default)]
 pub struct System {
+    /// How many processes Fluentd would run.
+    pub workers: u32,
     pub root_dir: Option<PathBuf>,
     pub file_permission: Option<u32>,
     pub dir_permission: Option<u32>,

@@ -21,6 +21,7 @@ pub fn registry() -> Registry {
     registry.filters.extend(skidway_parsers::FILTERS);
     registry.filters.extend(skidway_prometheus::FILTERS);
     registry.processors.extend(skidway_filters::PROCESSORS);
+    registry.processors.extend(skidway_prometheus::PROCESSORS);
     registry.processors.extend(skidway_sql::PROCESSORS);
     registry.outputs.extend(skidway_aws::OUTPUTS);
     registry.outputs.extend(skidway_datadog::OUTPUTS);
