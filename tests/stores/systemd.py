@@ -93,7 +93,9 @@ def fields(lab: Lab, _: None) -> str:
     agent.configure([journal.input({"strip_underscores": "on", "lowercase": "on"})], [STDOUT], filters=[tagger])
     agent.start()
     first, second = printed(agent, 2)
-    expect([first[key] for key in ("date", "message", "tag", "routed")], [START / 1e6, "a\nb\0\ufffd", ["x", "y"], "yes"])
+    expect(
+        [first[key] for key in ("date", "message", "tag", "routed")], [START / 1e6, "a\nb\0\ufffd", ["x", "y"], "yes"]
+    )
     expect((second["message"] == long, "routed" in second), (True, False))
     return "binary, repeated and 300 kB values, and the unit in the tag"
 
@@ -205,7 +207,7 @@ def idle(lab: Lab, _: None) -> str:
     agent.start()
     wait_until(lambda: is_at(saved_cursor(agent), 0), "the cursor was not saved")
     threads = Path(f"/proc/{agent.process.pid}/task").iterdir()
-    [status] = [thread / "status" for thread in threads if "systemd" in (thread / "comm").read_text()]
+    [status] = [thread / "status" for thread in threads if (thread / "comm").read_text() == "input\n"]
 
     def sleeps_through() -> bool:
         before = status.read_text().split("voluntary_ctxt_switches", 1)[1]
