@@ -102,7 +102,7 @@ def fields(lab: Lab, _: None) -> str:
 
 def filters(lab: Lab, _: None) -> str:
     journal = Journal(lab)
-    journal.write([("MESSAGE", a + b), ("A", a), ("B", b)] for a, b in ["00", "01", "10", "11"])
+    journal.write([("MESSAGE", a + b), ("A", a), ("B", b)] for a in "01" for b in "01")
     for joint, wanted in {"or": ["01", "10", "11"], "and": ["11"]}.items():
         agent = lab.agent(joint)
         agent.write_config(
@@ -175,9 +175,9 @@ def reloads(lab: Lab, _: None) -> str:
     journal.add(1000)
     agent.start()
     # The first leaves the input as it is, and the others replace it.
-    for options in (None, {"max_entries": 100}, {"max_entries": 200}):
+    for size in (None, 100, 200):
         sink.wait_for(journal.count)
-        agent.configure([journal.input(options)], [sink.output()])
+        agent.configure([journal.input({"max_entries": size} if size else None)], [sink.output()])
         reload(agent)
         journal.add(1000)
     return sink.require_all(4000)
