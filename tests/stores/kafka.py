@@ -6,6 +6,7 @@ The cluster makes a topic of four partitions when it is first named, and keeps 5
 import json
 import os
 import re
+import signal
 import socket
 import ssl
 import time
@@ -276,6 +277,26 @@ def held_back(lab: Lab, cluster: Cluster) -> str:
     return f"it stayed in the group and committed nothing; {len(numbers(held, other)) - total} of {total} repeated"
 
 
+def outage(lab: Lab, cluster: Cluster) -> str:
+    """The first broker never answers, and a reload then names those that do."""
+    total, agent = 1000, lab.agent()
+    agent.append(numbered(0, total))
+    output = cluster.plugin("late", {"match": "*", "rdkafka.message.timeout.ms": 1000})
+    with socket.create_server(("127.0.0.1", 0)) as silent:
+        agent.configure([agent.tail()], [{**output, "brokers": f"127.0.0.1:{silent.getsockname()[1]}"}])
+        agent.start()
+        agent.wait_for_message("MessageTimedOut")
+        require(agent.stop() == 0, "the stop failed")
+        earlier = agent.messages().count("MessageTimedOut")
+        agent.start()
+        wait_until(lambda: agent.messages().count("MessageTimedOut") > earlier, "the second run sent nothing")
+        agent.configure([agent.tail()], [cluster.plugin("late", {"match": "*"})])
+        agent.process.send_signal(signal.SIGHUP)
+        arrived = {json.loads(message.value())["log"] for message in cluster.read("late", total)}
+    require(arrived == set(numbered(0, total).splitlines()), f"{len(arrived)} of {total} arrived")
+    return f"{total} records outlast a dead broker, a restart and a reload"
+
+
 def tls(lab: Lab, _: Cluster) -> str:
     """The mock cluster has no TLS, so this goes as far as the first request."""
     make = "openssl req -x509 -newkey rsa:2048 -nodes -subj /CN=test -addext subjectAltName=IP:127.0.0.1"
@@ -319,6 +340,7 @@ STORE = Store(
         example,
         shared_topic,
         held_back,
+        outage,
         tls,
     ],
     debian=["openssl"],
