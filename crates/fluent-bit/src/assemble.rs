@@ -1,9 +1,12 @@
 //! From the sections of plugins to the nodes of a pipeline.
 
 use skidway_config_files::outline::{Outline, Part, Role};
-use skidway_engine::{Action, InputNode, OutputNode, Processor, RetryLimit, Route, RouteCondition, Rule, Target};
+use skidway_engine::{
+    Action, InputNode, OutputNode, Processor, RetryLimit, Route, RouteCondition, Rule, Target, Tenure,
+};
 use skidway_options::{Diagnostics, Entry, Node, Options, Reported, Section, read_sound, suggestion, unknown_keys};
-use skidway_plugin::{Build, Environment, Instance, Level, Log, Plugin, Predicate};
+use skidway_plugin::{Build, Environment, Identities, Input, Instance, Level, Log, Plugin, Predicate};
+use skidway_record::Signal;
 use skidway_select::Condition;
 
 use crate::common::{InputOptions, InstanceOptions, MatchOptions, OutputOptions, ProcessorOptions, StorageType};
@@ -35,7 +38,7 @@ impl Assembler<'_> {
         let InputOptions { tag, routable, processors, routes, memory_limit, storage_type, rate_gate } =
             read_sound(&named.section, self.diagnostics);
         named.instance.tag = tag.map_or(named.instance.tag, Into::into);
-        let input = self.build(&named);
+        let (input, tenure) = self.build_input(&named);
         if rate_gate {
             let message = "Skidway has no rate gate: this input waits only for slow outputs";
             self.diagnostics.warn(named.section.place_of("rate_gate"), message);
@@ -52,7 +55,17 @@ impl Assembler<'_> {
             routes,
             memory_limit: memory_limit.0,
             durable: storage_type.unwrap_or(self.storage_type) == StorageType::Filesystem,
+            tenure,
         })
+    }
+
+    fn build_input(&mut self, named: &Named<dyn Input>) -> (Result<Box<dyn Input>, Reported>, Tenure) {
+        let pipeline_stop = std::mem::take(&mut self.environment.stop);
+        let input = self.build(named);
+        let stop = std::mem::replace(&mut self.environment.stop, pipeline_stop);
+        // Processors and routes belong to the pipeline, so they may change while the input runs on.
+        let own = named.section.entries.iter().filter(|entry| !["processors", "routes"].contains(&entry.key.as_str()));
+        (input, Tenure { stop, identity: Some(self.environment.definitions::<Identities>().of(own)) })
     }
 
     pub fn filter(&mut self, section: Section, position: usize) -> Result<Rule, Reported> {
@@ -99,7 +112,7 @@ impl Assembler<'_> {
         ))
     }
 
-    /// Processors of other kinds of data are left out, as no input gives any.
+    /// Processors of profiles are left out, as no input gives any.
     fn processors(&mut self, processors: Option<Node>) -> Result<Vec<Processor>, Reported> {
         const SIGNALS: [&str; 4] = ["logs", "metrics", "traces", "profiles"];
         let Some(processors) = processors else { return Ok(Vec::new()) };
@@ -109,14 +122,16 @@ impl Assembler<'_> {
             if !SIGNALS.contains(&signal.as_str()) {
                 let message = format!("`processors` has no kind of data `{signal}`{}", suggestion(&signal, SIGNALS));
                 found.push(Err(self.diagnostics.error(&entry.place, message)));
-            } else if signal == "logs" && entry.value.as_text() != Some("") {
-                found.extend(entry.value.items().iter().map(|item| self.processor(item)));
+            } else if let Some(kind) = SIGNALS.into_iter().zip(Signal::ALL).find(|(name, _)| *name == signal)
+                && entry.value.as_text() != Some("")
+            {
+                found.extend(entry.value.items().iter().map(|item| self.processor(item, kind)));
             }
         }
         found.into_iter().collect()
     }
 
-    fn processor(&mut self, item: &Node) -> Result<Processor, Reported> {
+    fn processor(&mut self, item: &Node, (data, signal): (&str, Signal)) -> Result<Processor, Reported> {
         let mut section = as_map(item, "the processor", self.diagnostics)?;
         section.entries.iter_mut().for_each(|entry| entry.key = snake_case(&entry.key));
         let plugins = [&self.registry.processors[..], &self.registry.filters].concat();
@@ -126,7 +141,14 @@ impl Assembler<'_> {
         // The modify filter has a `condition` of its own, which this is not.
         named.section.entries.retain(|entry| !entry.key.eq_ignore_ascii_case("condition"));
         let filter = self.build(&named);
+        if filter.as_ref().is_ok_and(|filter| !filter.takes(signal)) {
+            let message = format!("{} is not supported under `{data}`", named.section.name);
+            return Err(self.diagnostics.error(&named.section.place, message));
+        }
         let condition = match options?.condition {
+            Some(node) if signal != Signal::Logs => {
+                return Err(self.diagnostics.error(&node.place, "`condition` works only under `logs`"));
+            }
             Some(node) if filter.as_ref().is_ok_and(|filter| filter.makes_group()) => {
                 let message = format!("{} takes no `condition`: it is for all the records", named.section.name);
                 return Err(self.diagnostics.error(&node.place, message));

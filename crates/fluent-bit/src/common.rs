@@ -26,7 +26,7 @@ options! {
         /// With `off`, the records pass the filters and go to no output.
         "routable" => routable: bool = "on",
         /// Under `logs`, a list of processors and filters for this input alone. They run before the pipeline's
-        /// filters.
+        /// filters. Under `metrics`, a list of `labels` and `metrics_selector` processors.
         "processors" => processors: Option<Node>,
         /// Under `logs`, a list of routes that choose each record's outputs by conditions instead of by tag.
         "routes" => routes: Option<Node>,
@@ -70,7 +70,8 @@ options! {
         /// How often a failed send is tried again before its records become dead letters: a number, `no_retries`,
         /// or `no_limits` (also `false` or `off`).
         "retry_limit" => retry_limit: RetryLimit = "no_limits",
-        /// Under `logs`, a list of processors and filters whose changes only this output sees.
+        /// Under `logs`, a list of processors and filters whose changes only this output sees. Under `metrics`, a
+        /// list of `labels` and `metrics_selector` processors.
         "processors" => processors: Option<Node>,
         /// How many sends may be under way at once, for an output that can do that.
         "workers" => workers: u16 = "1",
