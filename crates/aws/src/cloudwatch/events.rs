@@ -187,7 +187,7 @@ mod tests {
 
     #[test]
     fn a_call_ends_at_each_limit() {
-        assert_eq!(sizes([(0, 1); 20_001]), [10_000, 10_000, 1]);
+        assert_eq!(sizes(vec![(0, 1); 20_001]), [10_000, 10_000, 1]);
         assert_eq!(sizes([(0, (1 << 19) - 26), (0, (1 << 19) - 26), (0, 1), (0, (1 << 20) - 26)]), [2, 1, 1]);
         assert_eq!(sizes([(DAY_MILLIS, 1), (0, 1), (DAY_MILLIS - 1, 1)]), [2, 1]);
     }

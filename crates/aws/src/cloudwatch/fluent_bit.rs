@@ -80,8 +80,7 @@ fn build(build: &mut Build<'_>) -> Result<Box<dyn Output>, Reported> {
         return Ok(Incomplete::output(build, "log_stream_name"));
     }
     if let Some(endpoint) = &mut access.endpoint {
-        let is_plain = build.section.get("tls").is_some() && !build.options::<ClientTlsOptions>()?.enabled;
-        (endpoint.port, endpoint.is_secure) = (endpoint.port.or(options.port), endpoint.is_secure && !is_plain);
+        endpoint.port = endpoint.port.or(options.port);
     }
     let mut spec = Spec::new(region, access, build.instance.log.clone());
     (spec.creates_streams, spec.creates_groups) = (true, options.creates_groups);

@@ -152,3 +152,26 @@ fn complete(file: &Path, bucket: &mut Bucket, log: &Log) -> Result<()> {
     }
     Ok(fs::remove_file(file)?)
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_buffer_gives_its_lines_without_the_padding() {
+        let folder = tempfile::tempdir().unwrap();
+        let run = folder.path().join("2024-03-01T10:00:00");
+        fs::create_dir(&run).unwrap();
+        let buffers = Buffers(folder.path().into());
+        for stated_length in [0, 8] {
+            let mut header = [0; HEADER_LEN];
+            (header[0], header[13], header[23]) = (MAGIC[0], stated_length, 3);
+            fs::write(run.join("1-2"), [&header[..], b"app", b"one\ntwo\n", &[0; 9]].concat()).unwrap();
+            let [batch] = &buffers.read(&buffers.list().unwrap()[0]).unwrap()[..] else { panic!("not one batch") };
+            let lines = Vec::from_iter(batch.records.iter().filter_map(|record| formatted(&batch.store, record)));
+            assert_eq!((&*batch.tag, lines), ("app", vec![&b"one"[..], b"two"]));
+        }
+        fs::write(run.join("1-2"), MAGIC).unwrap();
+        assert!(buffers.read(&run.join("1-2")).is_err());
+    }
+}
