@@ -114,4 +114,4 @@ export const getLetters = (stage) => get("dead-letters", stage ? { stage } : {})
  * @param {string} stage
  * @returns {Promise<{events: TapEvent[]}>}
  */
-export const readTap = (stage) => get("tap", { session, stage: stage.replace(/[*?[]/g, "[$&]"), rate: "3" });
+export const readTap = (stage) => get("tap", { session, stage: stage.replace(/[*?[]/g, "[$&]"), rate: "50" });

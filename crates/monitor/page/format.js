@@ -18,8 +18,14 @@ const REASONS = {
 /** @param {number} value */
 export const count = (value) => (value < 10_000 ? Math.round(value).toLocaleString("en") : COMPACT.format(value));
 
+/** @type {(value: number, one: string, many?: string) => string} */
+export const counted = (value, one, many = `${one}s`) => `${count(value)} ${value === 1 ? one : many}`;
+
 /** @param {number} value */
-export const rate = (value) => (value > 0 && value < 9.95 ? value.toFixed(1) : count(value));
+export function rate(value) {
+  if (Number.isNaN(value)) return "–";
+  return value > 0 && value < 9.95 ? value.toFixed(1) : count(value);
+}
 
 /** @param {number} value */
 export function bytes(value) {

@@ -21,10 +21,10 @@ const PORT_GAP = 18;
  */
 function condition({ id, kind, came, backlog, dead, dropped, unread_bytes, is_paused }, pipeline) {
   const held = backlog && format.bytes(backlog.memory_bytes + backlog.disk_bytes);
-  if (pipeline.stalls.some((stall) => stall.stage === id)) return ["bad", held ? `stalled · ${held} waiting` : "stuck"];
-  if (backlog?.failure) return ["bad", `failing · ${held} waiting`];
+  if (pipeline.stalls.some((stall) => stall.stage === id)) return ["bad", held ? `stalled · ${held} held` : "stuck"];
+  if (backlog?.failure) return ["bad", `failing · ${held} held`];
   if (is_paused) return ["warn", "waiting for outputs"];
-  if (format.total(dead)) return ["warn", `${format.count(format.total(dead))} dead letters`];
+  if (format.total(dead)) return ["warn", format.counted(format.total(dead), "dead letter")];
   if (unread_bytes && unread_bytes > 1 << 20) return ["warn", `${format.bytes(unread_bytes)} behind`];
   if (!came) return ["idle", "no records yet"];
   if (backlog) return ["", held === "0 B" ? "nothing waiting" : `${held} waiting`];
@@ -62,7 +62,10 @@ function drawLink(route, routes, rate) {
   const [from, to] = spans[spans.length - 1];
   const [tip, back] = route.goesUp ? [spans[0][0], 7] : [to, -7];
   const lane = route.slots.length > 2 ? route.slots[route.slots.length >> 1] : null;
-  const label = lane ?? { x: (from.x + to.x) / 2, y: (from.y + to.y) / 2 - 2 };
+  const middle = lane ?? { x: (from.x + to.x) / 2, y: (from.y + to.y) / 2 - 2 };
+  // A link and the one back run side by side.
+  const isPaired = routes.some((other) => other.from === route.to && other.to === route.from);
+  const label = { x: middle.x, y: middle.y + (isPaired ? back * 1.2 : 0) };
   return shape(
     "g",
     { class: rate > 0 ? "link live" : "link" },
@@ -94,7 +97,7 @@ export class Graph {
     const { boxes, routes, width, height } = layOut(pipeline.stages);
     const zoom = Math.min(1, Math.max(MIN_ZOOM, byId("viewport").clientWidth / width));
     Object.assign(this.#root.style, { width: `${width}px`, height: `${height}px`, zoom });
-    fill(this.#links, ...routes.map((route) => drawLink(route, routes, rates.ofLink(route.from, route.to))));
+    fill(this.#links, ...routes.map((route) => drawLink(route, routes, rates.ofLink(route.from, route.to) || 0)));
     for (const [id, box] of this.#boxes) {
       if (!boxes.has(id) && this.#boxes.delete(id)) box.remove();
     }
@@ -103,14 +106,16 @@ export class Graph {
       const { x = 0, y = 0 } = boxes.get(stage.id) ?? {};
       const [tone, note] = condition(stage, pipeline);
       const rate = rates.ofStage(stage.id, stage.kind === "consumer" ? "came" : "left");
+      const kind = stage.kind === "consumer" ? "output" : stage.kind;
+      const isNamed = !stage.name.startsWith(`${stage.plugin}.`);
       box.className = `stage ${stage.kind} ${tone}`;
       box.ariaPressed = String(stage.id === selected);
       Object.assign(box.style, { left: `${x - BOX.width / 2}px`, top: `${y - BOX.height / 2}px` });
       update(
         box,
-        element("span", "kind", `${stage.kind === "consumer" ? "output" : stage.kind} · ${stage.plugin}`),
-        element("span", "name", stage.name),
+        element("span", "kind", isNamed ? `${kind} · ${stage.plugin}` : kind),
         element("span", "rate", format.rate(rate), element("small", "", "/s")),
+        element("span", "name", stage.name),
         element("span", "note", note),
       );
     }

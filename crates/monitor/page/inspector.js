@@ -5,11 +5,12 @@ import { byId, element, fill, update } from "./dom.js";
 import * as format from "./format.js";
 import { eventCard, letterCard, settingsCard } from "./records.js";
 
-/** @import {Pipeline, Stage} from "./api.js" */
+/** @import {Pipeline, Stage, TapEvent} from "./api.js" */
 /** @typedef {(typeof TABS)[number]} Tab */
 
 const TABS = /** @type {const} */ (["records", "letters", "settings"]);
 const MAX_CARDS = 30;
+const CARDS_AT_ONCE = 4;
 /** Dead letters are counted just before they are written, so they are read again a few times. */
 const LETTER_READS = 3;
 
@@ -26,8 +27,9 @@ function facts({ kind, came, left, retries, dropped, dead, unread_bytes, backlog
     ["Retries", retries > 0 && format.count(retries)],
   ];
   for (const [name, count] of Object.entries(dropped))
-    all.push([`Dropped: ${format.reason(name)}`, format.count(count)]);
-  for (const [name, count] of Object.entries(dead)) all.push([`Dead: ${format.reason(name)}`, format.count(count)]);
+    all.push([`Dropped (${format.reason(name)})`, format.count(count)]);
+  for (const [name, count] of Object.entries(dead))
+    all.push([`Dead letters (${format.reason(name)})`, format.count(count)]);
   return all.map(([name, value]) => value && element("div", "", element("dt", "", name), element("dd", "", value)));
 }
 
@@ -38,12 +40,23 @@ function facts({ kind, came, left, retries, dropped, dead, unread_bytes, backlog
 function trouble({ backlog, problem }, prefix) {
   if (backlog?.failure) {
     const { age, tries, reason } = backlog.failure;
-    const story = `${prefix}Failing for ${format.duration(age)}, in ${tries} ${tries > 1 ? "tries" : "try"}.`;
+    const story = `${prefix}Failing for ${format.duration(age)}, ${format.counted(tries, "try", "tries")}.`;
     return element("p", "notice bad", element("b", "", story), reason && ` ${reason}`);
   }
   if (!problem) return null;
   const story = `${prefix}Last ${problem.is_error ? "error" : "warning"}, ${format.duration(problem.age)} ago:`;
   return element("p", "notice warn", element("b", "", story), ` ${problem.message}`);
+}
+
+/**
+ * One of each verdict and tag: that is slow enough to read, and a rare drop still shows.
+ * @param {TapEvent[]} events
+ */
+function choose(events) {
+  const kinds = new Map(events.map((event) => [`${event.verdict} ${event.tag}`, event]));
+  const isPlain = (/** @type {TapEvent} */ event) => Number(event.verdict === "unchanged");
+  const all = events.length > CARDS_AT_ONCE ? [...kinds.values()].sort((a, b) => isPlain(b) - isPlain(a)) : events;
+  return all.slice(-CARDS_AT_ONCE);
 }
 
 /** @param {string} text */
@@ -134,7 +147,9 @@ export class Inspector {
     }
     // Scrolling down to read holds the list still.
     if (!id || this.#isPaused || panel.scrollTop > 0) return null;
-    const cards = (await readTap(id)).events.map(eventCard).reverse();
+    const cards = choose((await readTap(id)).events)
+      .map(eventCard)
+      .reverse();
     const all = () => [...cards, ...panel.querySelectorAll(".record")].slice(0, MAX_CARDS);
     return cards.length && !this.#isPaused ? () => fill(panel, ...all()) : null;
   }

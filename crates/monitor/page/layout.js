@@ -8,10 +8,10 @@
  * @typedef {Link & {slots: Slot[], goesUp: boolean}} Route Its slots go from the top down.
  */
 
-export const BOX = { width: 216, height: 62 };
-const ROW = BOX.height + 46;
-const GAP = 24;
-const LANE = 28;
+export const BOX = { width: 176, height: 66 };
+const ROW = BOX.height + 54;
+const GAP = 16;
+const LANE = 36;
 const MARGIN = 14;
 const SWEEPS = 6;
 

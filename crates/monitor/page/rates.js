@@ -1,4 +1,4 @@
-// Rates, from the counts of the last answers.
+// Rates, from the counts of the last answers. Until there are two, a rate is NaN.
 
 /** @import {Pipeline} from "./api.js" */
 
@@ -54,7 +54,7 @@ export class Rates {
    */
   #at(index, counter) {
     const [first, last] = [this.#answers[Math.max(0, index - SPAN)], this.#answers[index]];
-    if (!first || !last || first === last) return 0;
+    if (!first || !last || first === last) return Number.NaN;
     return Math.max(0, (counter(last) ?? 0) - (counter(first) ?? 0)) / (last.uptime - first.uptime);
   }
 }

@@ -7,6 +7,7 @@ import * as format from "./format.js";
 
 const MAX_ROWS = 200;
 const MAX_CHARACTERS = 2000;
+const TIME = "(time)";
 
 /**
  * Each value by its path, written as in JSON so that a type, a blank or a line break shows.
@@ -27,7 +28,7 @@ function flatten(shown) {
   if (shown) {
     add("", shown.record);
     for (const part of /** @type {const} */ (["metadata", "group", "time"])) {
-      if (shown[part]) add(`(the ${part})`, shown[part]);
+      if (shown[part]) add(`(${part})`, shown[part]);
     }
   }
   return fields;
@@ -54,8 +55,10 @@ function cell(className, text = "") {
 function table(...records) {
   if (records.includes(null)) return element("p", "quiet", "The record is too large to show.");
   const [before, after] = records.map(flatten);
-  const paths = [...new Set([...before.keys(), ...(after?.keys() ?? [])])];
-  const isTime = (/** @type {string} */ path) => Number(path === "(the time)");
+  const paths = [...new Set([...before.keys(), ...(after?.keys() ?? [])])].filter(
+    (path) => path !== TIME || before.get(path) !== after?.get(path),
+  );
+  const isTime = (/** @type {string} */ path) => Number(path === TIME);
   const rows = paths
     .sort((a, b) => isTime(a) - isTime(b))
     .map((path) => {

@@ -47,7 +47,7 @@ function tile(title, value, note, tone = "") {
 function flowTile(title, kind, pipeline, rates) {
   /** @type {Counter} */
   const counter = ({ stages }) => format.sum(stages.filter((it) => it.kind === kind).map((it) => it.left));
-  const made = tile(title, `${format.rate(rates.now(counter))}/s`, `${format.count(counter(pipeline) ?? 0)} records`);
+  const made = tile(title, `${format.rate(rates.now(counter))}/s`, format.counted(counter(pipeline) ?? 0, "record"));
   made.append(sparkline(rates.history(counter)));
   return made;
 }
@@ -65,7 +65,7 @@ export function showSummary(pipeline, rates) {
   else showHealth("good", "Healthy");
 
   document.title = `${host} · Skidway`;
-  const reloaded = reloads ? ` · ${reloads} ${reloads > 1 ? "reloads" : "reload"}` : "";
+  const reloaded = reloads ? ` · ${format.counted(reloads, "reload")}` : "";
   update(byId("process"), `${host} · version ${version} · up ${format.duration(uptime)}${reloaded}`);
   update(
     byId("alerts"),
@@ -74,8 +74,8 @@ export function showSummary(pipeline, rates) {
   );
 
   const held = format.sum(backlogs.map((backlog) => backlog.memory_bytes + backlog.disk_bytes));
-  const oldest = format.duration(Math.max(0, ...backlogs.map((backlog) => backlog.oldest_age)));
-  const waiting = held ? `the oldest record came ${oldest} ago` : "all is delivered";
+  const oldest = format.duration(Math.max(1, ...backlogs.map((backlog) => backlog.oldest_age)));
+  const waiting = held ? `waiting for up to ${oldest}` : "all is delivered";
   const letters = format.total(dead);
   update(
     byId("tiles"),

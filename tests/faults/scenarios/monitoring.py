@@ -1,5 +1,6 @@
 """What the monitoring port tells of a pipeline that works, stalls or loses records, and to whom."""
 
+import hashlib
 import http.client
 import json
 import os
@@ -124,6 +125,33 @@ def drops_and_dead_letters_are_counted_by_reason(rig: Rig) -> str:
     return "three kinds of drop and a dead letter"
 
 
+def of_many_dead_letters_the_latest_are_shown(rig: Rig) -> str:
+    monitor = Monitor()
+    rig.append("".join(f"{hashlib.sha512(bytes(n)).hexdigest()}\n" for n in range(5000)))
+    rig.configure([rig.tail()], [NULL], monitor.service(), [lua("error('no')")])
+    monitor.start(rig)
+    monitor.wait_for('skidway_dead_letters_total{stage="filter:lua:lua.0",reason="filter_error"}', 5000)
+    for number in range(30):
+        rig.append(f"late {number}\n")
+        monitor.wait_for_line("/api/skidway/dead-letters", f'.*"late {number}".*')
+    shown = [letter["records"][0]["record"]["record"]["log"] for letter in monitor.json("/api/skidway/dead-letters")]
+    same(shown, [f"late {number}" for number in range(29, 4, -1)])
+    same(monitor.json("/api/skidway/dead-letters?stage=output:null:null.0"), [])
+    return f"the last {len(shown)}"
+
+
+def a_taken_port_stops_the_start_but_no_batch_run(rig: Rig) -> str:
+    rig.append("one\n")
+    other = Receiver().listen()
+    service = Monitor().service({"http_port": other.port})
+    for is_batch, status in ("off", 1), ("on", 0):
+        rig.configure([rig.tail({"exit_on_eof": is_batch})], [NULL], service)
+        rig.start()
+        same(rig.exit_status(), status)
+    same(rig.messages().count("the monitoring server: can't listen"), 2)
+    return "an error, then a warning"
+
+
 def the_reload_endpoint_keeps_its_connection(rig: Rig) -> str:
     monitor = Monitor()
 
@@ -205,7 +233,13 @@ def fluentd_has_its_monitor_agent_and_rpc(rig: Rig) -> str:
           </buffer>
         </match>
         <match counts>
-          @type stdout
+          @type copy
+          <store>
+            @type stdout
+          </store>
+          <store>
+            @type null
+          </store>
         </match>
     """
     rig.write_config("fluent.conf", config)
@@ -222,6 +256,7 @@ def fluentd_has_its_monitor_agent_and_rpc(rig: Rig) -> str:
     require("plugin_id:app\tplugin_category:input\ttype:tail\t" in monitor.text("/api/plugins"), "no LTSV")
     same(monitor.json("/api/config.json")["pid"], rig.process.pid)
     rig.wait_for_message('counts: {"plugin_id":"web","plugin_category":"output"')
+    require(plugin("@type=null")["emit_records"] != 0, "null counts nothing")
 
     same(rpc.json("/api/plugins.flushBuffers"), {"ok": True})
     wait_until(lambda: plugin("@id=web")["retry"] != {}, "the flush brought no try")
@@ -243,6 +278,8 @@ SCENARIOS: list[Scenario] = [
     health_fails_while_an_output_stalls,
     a_stuck_filter_shows_with_the_bytes_behind,
     drops_and_dead_letters_are_counted_by_reason,
+    of_many_dead_letters_the_latest_are_shown,
+    a_taken_port_stops_the_start_but_no_batch_run,
     the_reload_endpoint_keeps_its_connection,
     records_need_loopback_or_the_token_and_secrets_are_never_shown,
     fluentd_has_its_monitor_agent_and_rpc,

@@ -58,13 +58,17 @@ pub fn describe(view: &View, extras: Extras, takes: impl Fn(&Written<'_>) -> boo
 }
 
 fn of_other(written: &Written<'_>, stage: Option<&Stage>, snapshot: &Snapshot) -> Value {
-    let count = |count| stage.map_or(0, |stage| stage.get(count));
-    let mut counts = json!({
-        "output_plugin": false,
-        "retry_count": (written.kind == "output").then_some(0),
-        "emit_records": count(if written.kind == "filter" { Count::Passed } else { Count::Records }),
-        "emit_size": count(Count::Bytes),
-    });
+    let is_output = written.kind == "output";
+    let has_stores = ["copy", "roundrobin"].contains(&written.plugin);
+    let mut counts = json!({ "output_plugin": is_output && !has_stores, "retry_count": is_output.then_some(0) });
+    if let Some(stage) = stage {
+        counts["emit_records"] =
+            stage.get(if written.kind == "filter" { Count::Passed } else { Count::Records }).into();
+        counts["emit_size"] = stage.get(Count::Bytes).into();
+        if is_output {
+            counts["emit_count"] = stage.get(Count::Batches).into();
+        }
+    }
     for what in ["opened", "closed", "rotated"].into_iter().filter(|_| written.kind == "input") {
         if let Some(count) = snapshot.value(&format!("fluentbit_input_files_{what}_total"), &[("name", written.name)]) {
             counts[format!("{what}_file_count")] = (count as u64).into();
