@@ -1,6 +1,7 @@
 use skidway_fluentd_base::{BUFFER, Bool, Buffer, Destination, OutputPlugin};
 use skidway_options::{Options, options};
-use skidway_plugin::{Chunk, Output, SendError, anyhow};
+use skidway_plugin::{Chunk, Filter, FilterContext, Output, SendError, anyhow};
+use skidway_record::Batch;
 
 pub(crate) const PLUGIN: OutputPlugin = OutputPlugin {
     name: "null",
@@ -23,4 +24,11 @@ impl Output for Null {
     fn send(&mut self, _: &Chunk<'_>) -> Result<(), SendError> {
         if self.never_flush.0 { Err(anyhow!("`never_flush` is set").into()) } else { Ok(()) }
     }
+}
+
+/// Takes records without a queue. As a stage, it is counted and can be tapped.
+pub(crate) struct Discard;
+
+impl Filter for Discard {
+    fn apply(&mut self, _: &mut Batch, _: &mut FilterContext) {}
 }

@@ -7,6 +7,7 @@ use skidway_plugin::{Batching, Chunk, Description, Instance, Output, Result, Sen
 use skidway_record::Signal;
 
 use crate::assemble::Assembler;
+use crate::null::Discard;
 use crate::workers::{argument, children, setting};
 
 options! {
@@ -64,7 +65,8 @@ impl Assembler<'_> {
             "null" if setting(directive, "never_flush").is_none() => {
                 self.with_plugin(directive, "output", |build, own| {
                     warn_of_unknown_keys(own, &[BUFFER], build.diagnostics);
-                    Ok(Target::All(Vec::new()))
+                    let (log, filter) = (build.instance.log.clone(), Box::new(Discard));
+                    Ok(Target::Consumer(Processor { log, filter, condition: None }))
                 })
             }
             _ => self.destination(directive),
