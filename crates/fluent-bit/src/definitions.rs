@@ -5,7 +5,7 @@ use std::path::{Path, PathBuf};
 use skidway_multiline::MultilineParsers;
 use skidway_options::{Diagnostics, Located, Place};
 use skidway_parsers::Parsers;
-use skidway_plugin::Environment;
+use skidway_plugin::{Environment, Identities};
 
 use crate::Document;
 use crate::service::ServiceOptions;
@@ -58,5 +58,10 @@ fn add_parsers(document: &Document, environment: &mut Environment, diagnostics: 
     }
     for section in &document.multiline_parsers {
         environment.definitions::<MultilineParsers>().add(section, diagnostics);
+    }
+    for section in document.parsers.iter().chain(&document.multiline_parsers) {
+        if let Some(name) = section.get("name").and_then(|entry| entry.value.as_text()) {
+            environment.definitions::<Identities>().define(name, &section.entries);
+        }
     }
 }

@@ -4,10 +4,13 @@ use std::collections::{HashMap, HashSet};
 use std::path::Path;
 
 use skidway_config_files::outline::{Outline, Part, Role};
-use skidway_engine::{Action, InputNode, OutputNode, Processor, Rule, Target};
+use skidway_engine::{Action, InputNode, OutputNode, Processor, Rule, Target, Tenure};
 use skidway_fluentd_base::{Context, Destination, Kind, build_plugin, find_label, pattern, text_of};
 use skidway_options::{Diagnostics, Entry, Node, NodeKind, Options, Place, Reported, Section, options, read_sound};
-use skidway_plugin::{Build, ERROR_LABEL, Environment, Filter, FilterContext, Input, Instance, Level, Log, ROOT_LABEL};
+use skidway_plugin::metrics::Loss;
+use skidway_plugin::{
+    Build, ERROR_LABEL, Environment, Filter, FilterContext, Identities, Input, Instance, Level, Log, ROOT_LABEL,
+};
 use skidway_record::{Batch, Label, Verdict};
 
 use crate::own_log::{self, OwnLog};
@@ -92,9 +95,12 @@ impl<'a> Assembler<'a> {
         self.label = name_in_group(ROOT_LABEL);
         for (worker, source) in &group.sources {
             self.context().worker_id = *worker;
-            if let Ok((input, instance)) = self.build::<dyn Input>(source) {
-                let label = self.context().label.clone();
-                self.add_input(input, instance.log, label);
+            let pipeline_stop = std::mem::take(&mut self.environment.stop);
+            let built = self.build::<dyn Input>(source);
+            let stop = std::mem::replace(&mut self.environment.stop, pipeline_stop);
+            if let Ok((input, instance)) = built {
+                let (label, identity) = (self.context().label.clone(), Identities::default().of(children(source)));
+                self.add_input(input, instance.log, label, Tenure { stop, identity: Some(identity) });
             }
         }
     }
@@ -129,7 +135,7 @@ impl<'a> Assembler<'a> {
         }
         let log = Log::new("engine", self.log_level);
         if takes_log {
-            self.add_input(Box::new(OwnLog::new(muted)), log.clone(), self.label.clone());
+            self.add_input(Box::new(OwnLog::new(muted)), log.clone(), self.label.clone(), Tenure::default());
         }
         let filter = Box::new(Unmatched { label: self.label.clone(), log: log.clone() });
         let action = Action::Take(Target::Consumer(Processor { log, filter, condition: None }));
@@ -149,7 +155,7 @@ impl<'a> Assembler<'a> {
         Ok(Rule { matcher: matcher?, action })
     }
 
-    fn add_input(&mut self, input: Box<dyn Input>, log: Log, label: Label) {
+    fn add_input(&mut self, input: Box<dyn Input>, log: Log, label: Label, tenure: Tenure) {
         let (processors, routes) = (Vec::new(), Vec::new());
         self.inputs.push(InputNode {
             log,
@@ -159,6 +165,7 @@ impl<'a> Assembler<'a> {
             routes,
             memory_limit: None,
             durable: false,
+            tenure,
         });
     }
 
@@ -196,7 +203,8 @@ impl<'a> Assembler<'a> {
             "filter" => Role::Filter,
             _ => Role::Output,
         };
-        let (labels, is_native) = ((self.label.to_string(), context.label.to_string()), is_native(context, role, plugin));
+        let (labels, is_native) =
+            ((self.label.to_string(), context.label.to_string()), is_native(context, role, plugin));
         outline.add(Part { labels, is_native, ..Part::new(role, plugin, &build.instance.name, &section) });
         let is_common = |key: &str| {
             CommonOptions::TABLE.options.iter().any(|option| option.name() == key)
@@ -262,6 +270,7 @@ impl Filter for Unmatched {
         if &*self.label == ERROR_LABEL {
             batch.edit(|_, _| Verdict::Reject(reason.clone()));
         } else {
+            Loss::NoOutput.count(&self.log, batch.records.len());
             self.log.sparingly(Level::Warn, format_args!("{reason}, so its records are dropped"));
         }
     }
