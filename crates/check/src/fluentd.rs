@@ -61,9 +61,11 @@ pub fn review(parts: &[Part], diagnostics: &mut Diagnostics) {
         diagnostics.warn(&section.place, format!("this {} gets no records, as {why}", section.name));
     }
     for input in inputs.iter().filter(|input| input.is_native) {
-        for (label, tags) in flows_of_input(input, &labels) {
+        // An output that workers share is a part of the first one's label only.
+        for (label, tags) in flows_of_input(input, &labels).into_iter().filter(|(label, _)| !label.contains(' ')) {
             if !rules.iter().any(|rule| rule.label() == label && rule.is_match() && rule.may_take(&tags)) {
-                let message = format!("no <match> of {label} takes the tag `{tags}`, so these records are dropped");
+                let within = if label == ROOT_LABEL { String::new() } else { format!(" in <label {label}>") };
+                let message = format!("no <match>{within} takes the tag `{tags}`, so these records are dropped");
                 diagnostics.warn(input.section.place_of("tag"), message);
             }
         }

@@ -110,14 +110,15 @@ pub fn review(table: &[Loss], parts: &[Part], diagnostics: &mut Diagnostics) {
         let is_meant = |loss: &&Loss| loss.plugins.is_empty() || is_one_of(Some(&part.plugin), loss.plugins);
         for loss in table.iter().filter(|loss| loss.role == role).filter(is_meant) {
             let (place, subject, value) = match find(&part.section, loss.key) {
-                Some(entry) => (&entry.place, format!("`{}`", entry.key), entry.value.as_text().unwrap_or_default()),
-                None if loss.key.is_empty() => (&part.section.place, format!("`{}`", part.plugin), "on"),
+                Some(entry) => (&entry.place, &entry.key, entry.value.as_text().unwrap_or_default()),
+                None if loss.key.is_empty() => (&part.section.place, &part.plugin, "on"),
                 None => continue,
             };
+            let subject = if let Is(_) = loss.when { format!("{subject} {value}") } else { subject.clone() };
             // Fluentd's workers may share a section.
             let mark = (place.to_string(), loss.message);
             if loss.when.holds(value, part) && !warned.contains(&mark) {
-                diagnostics.warn(place, format!("{subject} can lose data: {}", loss.message));
+                diagnostics.warn(place, format!("`{subject}` can lose data: {}", loss.message));
                 warned.push(mark);
             }
         }

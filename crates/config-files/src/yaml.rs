@@ -196,6 +196,10 @@ fn explain(source: &Arc<Source>, error: &ScanError) -> Fault {
     let first_line = source.text.lines().find(|line| !line.trim().is_empty() && !line.starts_with('#'));
     let hint = if first_line.is_some_and(|line| line.starts_with(['[', '@'])) {
         "; the classic format needs a main file that is not named *.yaml or *.yml"
+    } else if first_line.is_some_and(|line| line.starts_with("```")) {
+        "; remove the ``` lines around the text"
+    } else if source.text.lines().take(line_number).any(|line| line.contains(":\u{a0}") || line.starts_with('\u{a0}')) {
+        "; here or above, a no-break space stands for a blank, as in text that is copied from a web page"
     } else if error.info().contains("in quoted scalar") {
         "; is a closing quote missing?"
     } else if line.contains(": *") || line.contains("- *") {

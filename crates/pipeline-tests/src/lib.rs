@@ -14,6 +14,8 @@ mod run;
 mod suite;
 mod update;
 mod values;
+#[allow(unsafe_code)]
+mod variables;
 
 use std::time::{Duration, Instant};
 
@@ -52,6 +54,7 @@ impl Verdict {
 
 /// `None` if the config or the test file has errors, which are then in the `diagnostics`.
 pub fn run(suite: &Suite, load: Loader<'_>, diagnostics: &mut Diagnostics) -> Option<Vec<Verdict>> {
+    let _overrides = variables::Overrides::new(&suite.variables);
     let (mut verdicts, mut is_sound) = (Vec::new(), true);
     for case in &suite.cases {
         let start = Instant::now();

@@ -197,7 +197,7 @@ fn plugin_of(log: &Log) -> &str {
     log.name().split(':').nth(1).unwrap_or_default()
 }
 
-/// `all` are pairs of a plugin and an instance's name. The plugin will do if it is used once.
+/// `all` are pairs of a plugin and an instance's name. The plugin will do if only one use of it has no alias.
 fn find(
     all: &[(&str, &str)],
     kind: &str,
@@ -205,20 +205,27 @@ fn find(
     at: &Place,
     diagnostics: &mut Diagnostics,
 ) -> Result<usize, Reported> {
-    let of_plugin: Vec<_> = (0..all.len()).filter(|&position| all[position].0 == name).collect();
-    let message = match (all.iter().position(|(_, known)| *known == name), &of_plugin[..]) {
-        (Some(position), _) | (None, &[position]) => return Ok(position),
-        (None, []) => {
+    let only = |fits: &dyn Fn(&(&str, &str)) -> bool| match all.iter().filter(|it| fits(it)).count() {
+        1 => all.iter().position(fits),
+        _ => None,
+    };
+    let found = (all.iter().position(|(_, known)| *known == name))
+        .or_else(|| only(&|(plugin, _)| *plugin == name))
+        .or_else(|| only(&|(plugin, known)| *plugin == name && known.starts_with(&format!("{name}."))));
+    let of_plugin: Vec<_> = all.iter().copied().filter(|(plugin, _)| *plugin == name).collect();
+    let message = match found {
+        Some(position) => return Ok(position),
+        None if of_plugin.is_empty() => {
             let hint = suggestion(name, all.iter().flat_map(|(plugin, name)| [plugin, name]));
-            format!("the config has no {kind} `{name}`, only: {}{hint}", list(all))
+            format!("the config has no {kind} `{name}`, only {}{hint}", list(all))
         }
-        (None, _) => format!("the config has several `{name}` {kind}s; name one of: {}", list(all)),
+        None => format!("the config has several `{name}` {kind}s; name one of {}", list(&of_plugin)),
     };
     Err(diagnostics.error(at, message))
 }
 
 fn list(all: &[(&str, &str)]) -> String {
-    all.iter().map(|(_, name)| *name).collect::<Vec<_>>().join(", ")
+    all.iter().map(|(_, name)| format!("`{name}`")).collect::<Vec<_>>().join(", ")
 }
 
 /// The tag of an input's records, unless their file or their sender decides on it.

@@ -12,7 +12,7 @@ use skidway_record::Time;
 use crate::cluster::Pod;
 use crate::values::{self, Object};
 
-const FILE_KEYS: &[&str] = &["config", "tests"];
+const FILE_KEYS: &[&str] = &["config", "env", "tests"];
 const CASE_KEYS: &[&str] =
     &["name", "input", "path", "tag", "time", "lines", "records", "pods", "expect", "dead_letters", "dropped"];
 const RECORD_KEYS: &[&str] = &["record", "has", "absent", "tag", "time"];
@@ -22,6 +22,7 @@ pub struct Suite {
     /// The config that the file names, from the file's own folder; else the one that it is named after.
     pub config: Option<PathBuf>,
     pub source: Arc<Source>,
+    pub(crate) variables: Vec<(String, String)>,
     pub(crate) cases: Vec<Case>,
 }
 
@@ -84,15 +85,17 @@ impl Suite {
         let roots = yaml::parse(&source, Features::AliasesAndTags);
         let roots = roots.map_err(|fault| diagnostics.error(&fault.place, fault.message)).ok()?;
         let (mut reader, mut config, mut cases) = (Reader { diagnostics, is_to_be_filled }, None, Vec::new());
+        let mut variables = Vec::new();
         for root in roots.iter().filter(|root| root.as_text() != Some("")) {
             let keys = reader.keys(root, "a test file", FILE_KEYS);
             config = keys.get("config").and_then(|entry| reader.text(entry)).map(PathBuf::from).or(config);
+            variables.extend(keys.get("env").into_iter().flat_map(|entry| reader.variables(entry)));
             cases.extend(keys.get("tests").into_iter().flat_map(items).map(|case| reader.case(case)));
         }
         if cases.is_empty() && diagnostics.error_count() == 0 {
             diagnostics.error(&Place::new(&source, 0), "there is no case; list them under `tests`");
         }
-        Some(Suite { config, source, cases })
+        Some(Suite { config, source, variables, cases })
     }
 }
 
@@ -124,6 +127,22 @@ fn items(entry: &Entry) -> &[Node] {
 }
 
 impl Reader<'_> {
+    fn variables(&mut self, env: &Entry) -> Vec<(String, String)> {
+        let mut refuse = |place| _ = self.diagnostics.error(place, "`env` is made of `NAME: text` lines");
+        let NodeKind::Map(entries) = &env.value.kind else {
+            refuse(&env.place);
+            return Vec::new();
+        };
+        let mut variables = Vec::new();
+        for Entry { key, place, value } in entries {
+            match value.as_text().filter(|text| !text.contains('\0') && !key.is_empty() && !key.contains(['=', '\0'])) {
+                Some(text) => variables.push((key.clone(), text.to_owned())),
+                None => refuse(place),
+            }
+        }
+        variables
+    }
+
     fn case(&mut self, node: &Node) -> Case {
         let keys = self.keys(node, "a case", CASE_KEYS);
         let mut text = |key| keys.get(key).and_then(|entry| self.text(entry));

@@ -13,6 +13,9 @@ use crate::{Suite, Verdict};
 
 /// The file's new text and the number of cases that change. An error says why it can't be updated.
 pub fn updated_text(suite: &Suite, verdicts: &[Verdict]) -> Result<(String, usize), String> {
+    if suite.source.text.lines().any(|line| line.contains('\r')) {
+        return Err("a line ends with CR alone; save it with LF or CRLF line ends".into());
+    }
     let (mut editor, mut wanted, mut count) = (Editor::new(&suite.source.text), Vec::new(), 0);
     for (case, verdict) in suite.cases.iter().zip(verdicts) {
         let old = values::of_node(&case.node);

@@ -1,6 +1,6 @@
 //! A document as YAML.
 
-use skidway_config_files::scalar::plain_or_quoted;
+use skidway_config_files::scalar::{plain_or_quoted, quoted};
 use skidway_options::{Diagnostics, Entry, Place, Section, Words};
 
 use super::comments::Comments;
@@ -86,7 +86,9 @@ impl Writer<'_> {
 
     fn pair(&mut self, column: usize, key: &str, value: &str, place: &Place) {
         self.above(column, place);
-        self.lines(column, [format!("{}: {}", plain_or_quoted(key), plain_or_quoted(value))]);
+        // To other tools, the `null` output would have no name.
+        let value = if value.eq_ignore_ascii_case("null") { quoted(value) } else { plain_or_quoted(value) };
+        self.lines(column, [format!("{}: {value}", plain_or_quoted(key))]);
     }
 
     fn item(&mut self, column: usize, entry: &Entry) {

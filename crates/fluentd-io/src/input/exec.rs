@@ -1,11 +1,12 @@
 //! The `exec` input.
 
+use std::path::Path;
 use std::process::Stdio;
 use std::time::Duration;
 
 use encoding_rs::Encoding;
 use skidway_fluentd_base::{EXTRACT, PARSE, Seconds};
-use skidway_inputs::stream::StopSignal;
+use skidway_inputs::stream::{Sink, StopSignal};
 use skidway_inputs::{Schedule, command};
 use skidway_options::{Options, Reported, choice, options};
 use skidway_plugin::{Ack, Build, Input, InputContext, InputPlugin, Level, Log, Result};
@@ -70,6 +71,14 @@ impl Input for Exec {
                 }
             }
         }
+        Ok(())
+    }
+
+    fn rehearse(&mut self, lines: &[String], _: &Path, context: &InputContext) -> Result<()> {
+        let mut sink = self.printed.sink(|batch| context.emit(batch, Ack::none()));
+        sink.buffer().extend(lines.iter().flat_map(|line| line.bytes().chain(*b"\n")));
+        sink.take();
+        sink.finish();
         Ok(())
     }
 }

@@ -1,0 +1,82 @@
+//! Loads a config of either dialect as a run would, with the options of a run that bear on that.
+
+use std::ffi::OsString;
+use std::path::{Path, PathBuf};
+use std::rc::Rc;
+
+use anyhow::{Context, Result};
+use lexopt::{Arg, Parser};
+use skidway_engine::Pipeline;
+use skidway_options::{Diagnostics, Place, Source};
+use skidway_plugin::Environment;
+
+use crate::arguments::Command;
+use crate::fluentd::arguments::Request;
+use crate::{arguments, fluentd};
+
+pub struct Loader {
+    pub fluent_bit: skidway_fluent_bit::Registry,
+    pub fluentd: skidway_fluentd_base::Registry,
+    /// Each with its value, as the config's own product spells them.
+    options: Vec<OsString>,
+    workdir: Option<PathBuf>,
+}
+
+impl Loader {
+    pub fn new() -> Loader {
+        let (fluent_bit, fluentd) = (skidway::registry(), skidway::fluentd_registry());
+        Loader { fluent_bit, fluentd, options: Vec::new(), workdir: None }
+    }
+
+    /// The spelling of an option for [`Loader::take`]; any other argument is an error.
+    pub fn spelling(argument: Arg<'_>) -> Result<String, lexopt::Error> {
+        match argument {
+            Arg::Short(letter @ ('w' | 'R' | 'e' | 'p' | 'I' | 'r')) => Ok(format!("-{letter}")),
+            Arg::Long(name @ ("workdir" | "parser" | "plugin")) => Ok(format!("--{name}")),
+            _ => Err(argument.unexpected()),
+        }
+    }
+
+    pub fn take(&mut self, spelling: String, parser: &mut Parser) -> Result<(), lexopt::Error> {
+        match spelling.as_str() {
+            "-w" | "--workdir" => self.workdir = Some(parser.value()?.into()),
+            _ => self.options.extend([spelling.into(), parser.value()?]),
+        }
+        Ok(())
+    }
+
+    pub fn enter_workdir(&self) -> Result<()> {
+        let Some(folder) = &self.workdir else { return Ok(()) };
+        std::env::set_current_dir(folder).with_context(|| format!("can't change to {}", folder.display()))
+    }
+
+    /// `None` if there are errors in the `diagnostics`.
+    pub fn load(
+        &self,
+        config: &Path,
+        prepare: &dyn Fn(&mut Environment),
+        diagnostics: &mut Diagnostics,
+    ) -> Option<Pipeline> {
+        let words = [&["-c".into(), config.into()], &self.options[..]].concat();
+        let loaded = if let Err(why) = config.metadata() {
+            Err(format!("can't read it: {why}"))
+        } else if is_fluentd(config) {
+            fluentd::arguments::parse(&words, diagnostics).map(|request| {
+                let Request::Run(run) = request else { return None };
+                let ruby = Rc::new(skidway_ruby::RubyPlugins);
+                Some(skidway_fluentd::load_prepared(run.invocation, self.fluentd, ruby, prepare, diagnostics)?.pipeline)
+            })
+        } else {
+            arguments::parse(words.into_iter(), diagnostics).map(|command| {
+                let Command::Run { invocation, .. } = command else { return None };
+                Some(skidway_fluent_bit::load_prepared(*invocation, &self.fluent_bit, prepare, diagnostics)?.pipeline)
+            })
+        };
+        let whole = Place::new(&Source::new(config.display().to_string(), ""), 0);
+        loaded.map_err(|why| diagnostics.error(&whole, why)).ok()?
+    }
+}
+
+pub fn is_fluentd(config: &Path) -> bool {
+    fluentd::is_meant(&["-c".into(), config.into()])
+}

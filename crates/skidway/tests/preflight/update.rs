@@ -1,0 +1,90 @@
+//! `skidway test --update`.
+
+use super::run_tests;
+use super::test::CONFIG;
+use crate::support::Folder;
+
+const BEFORE: &str = "\
+# About the app.
+tests:
+  - name: Passes, and stays as it is
+    records: [{level:   debug}]
+    dropped: true
+
+  - name: Is new
+    lines:
+      - '{\"level\": \"error\", \"code\": \"500\"}'
+
+  - name: Has changed
+    records: [{level: info, n: 2, more: x}, {level: warn}]
+    expect:
+      stdout:
+        # The first one.
+        - has:
+            level: info
+            n: 1  # counted
+        - record: {level: error}
+        - has: {level: gone}
+
+  - name: Fails now
+    records: [{bad: true}]
+    dropped: true
+";
+
+const AFTER: &str = "\
+# About the app.
+tests:
+  - name: Passes, and stays as it is
+    records: [{level:   debug}]
+    dropped: true
+
+  - name: Is new
+    lines:
+      - '{\"level\": \"error\", \"code\": \"500\"}'
+    expect:
+      pager:
+        - record: {level: error, code: \"500\"}
+
+  - name: Has changed
+    records: [{level: info, n: 2, more: x}, {level: warn}]
+    expect:
+      stdout:
+        # The first one.
+        - has:
+            level: info
+            n: 2  # counted
+        - record: {level: warn}
+
+  - name: Fails now
+    records: [{bad: true}]
+    dead_letters:
+      - record: {bad: true}
+        reason: \"code:2: no good\"
+";
+
+#[test]
+fn only_what_differs_is_written_anew() {
+    for line_end in ["\n", "\r\n"] {
+        let folder = Folder::with(&[("main.yaml", CONFIG), ("main.test.yaml", &BEFORE.replace('\n', line_end))]);
+        let (status, report) = run_tests(&folder, "--update");
+        assert!(status == Some(0) && report.contains("updated 3 cases"), "{report}");
+        assert_eq!(folder.read("main.test.yaml"), AFTER.replace('\n', line_end));
+        assert!(!run_tests(&folder, "--update").1.contains("updated"));
+    }
+}
+
+#[test]
+fn an_expectation_that_cases_share_is_left_alone() {
+    let tests = "tests:
+  - records: [{n: 1}]
+    expect: &same
+      stdout:
+        - has: {n: 2}
+  - records: [{n: 2}]
+    expect: *same
+";
+    let folder = Folder::with(&[("main.yaml", CONFIG), ("main.test.yaml", tests)]);
+    let (status, report) = run_tests(&folder, "--update");
+    assert!(status == Some(1) && report.contains("this file is not updated"), "{report}");
+    assert_eq!(folder.read("main.test.yaml"), tests);
+}
