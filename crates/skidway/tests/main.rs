@@ -5,6 +5,7 @@ mod commands;
 mod config_errors;
 mod examples;
 mod fluentd;
+mod preflight;
 mod reference;
 mod registry;
 mod sql;

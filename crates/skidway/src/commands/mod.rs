@@ -3,6 +3,7 @@
 mod arguments;
 mod buffer;
 mod dead_letters;
+mod preflight;
 mod printer;
 mod sql;
 mod table;
@@ -23,6 +24,9 @@ pub type Loader = fn(&Path, &[PathBuf]) -> Result<Pipeline, String>;
 
 /// `None` if the arguments name no command.
 pub fn run(arguments: Vec<OsString>, load: Loader) -> Option<Result<ExitCode, String>> {
+    if let Some(outcome) = preflight::run(&arguments) {
+        return Some(outcome);
+    }
     if arguments.first()? == "sql" {
         return Some(sql::run(&arguments[1..]).map(|()| ExitCode::SUCCESS).or_else(failure));
     }

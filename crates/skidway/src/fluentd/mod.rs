@@ -1,6 +1,6 @@
 //! Running as Fluentd: when to, and its command line.
 
-mod arguments;
+pub mod arguments;
 mod flags;
 
 use std::ffi::OsString;
