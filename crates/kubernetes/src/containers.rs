@@ -38,8 +38,10 @@ pub struct Containers<L: Layout> {
     /// `None` if the clues are all there is.
     pub cluster: Option<Cluster>,
     /// Those named by tags, and those named by records.
-    known: [HashMap<Box<[u8]>, Known<L::Wishes>>; 2],
+    known: [ByClue<L::Wishes>; 2],
 }
+
+type ByClue<W> = HashMap<Box<[u8]>, Known<W>>;
 
 struct Known<W> {
     used: Instant,
@@ -95,7 +97,7 @@ impl<L: Layout> Containers<L> {
     }
 }
 
-fn make_room<W>(known: &mut HashMap<Box<[u8]>, Known<W>>) {
+fn make_room<W>(known: &mut ByClue<W>) {
     if known.len() >= MAX_CONTAINERS {
         let mut times: Vec<_> = known.values().map(|each| each.used).collect();
         let median = *times.select_nth_unstable(MAX_CONTAINERS / 2).1;

@@ -30,8 +30,8 @@ struct Enricher<L: Layout> {
     /// Later batches with these tags queue behind the held ones.
     held_tags: HashSet<Tag>,
     next_poll: Instant,
-    /// The containers of the batch at hand, each with the number of records in a row that are its own.
-    runs: Vec<(usize, Option<Arc<Description<L::Wishes>>>)>,
+    /// Those of the batch at hand.
+    runs: Vec<Run<L::Wishes>>,
     /// Where the fields of each description, by its address, stand in the batch at hand.
     imported: HashMap<usize, Fields>,
     /// The clues of this record and of the one before it.
@@ -40,6 +40,9 @@ struct Enricher<L: Layout> {
     stop: Stop,
     log: Log,
 }
+
+/// A number of records in a row, and the container that wrote them.
+type Run<W> = (usize, Option<Arc<Description<W>>>);
 
 struct Held {
     batch: Batch,

@@ -15,8 +15,9 @@ use crate::object::{Kind, Name, Object};
 const MAX_SILENCE: Duration = Duration::from_secs(90);
 const MIN_PAUSE: Duration = Duration::from_secs(1);
 const MAX_PAUSE: Duration = Duration::from_secs(16);
-/// How often it looks whether it has been given the right to watch.
-const FORBIDDEN_PAUSE: Duration = Duration::from_secs(600);
+/// For an account that may not watch. It starts from [`MIN_PAUSE`] too, as an API server that has just started forbids
+/// everything until it has read the roles.
+const MAX_FORBIDDEN_PAUSE: Duration = Duration::from_secs(600);
 
 pub struct Watch {
     kind: Kind,
@@ -52,7 +53,7 @@ impl Watch {
         // A clone has no connection, so none with the old timeout.
         self.client = self.client.clone();
         let what = if self.kind == Kind::Pod { "pods" } else { "namespaces" };
-        let mut pause = MIN_PAUSE;
+        let (mut pause, mut was_forbidden) = (MIN_PAUSE, false);
         loop {
             let started = Instant::now();
             let result = self.follow().await;
@@ -63,16 +64,16 @@ impl Watch {
                 continue;
             };
             self.shared.change(|cache| cache.set_watching(self.kind, false));
-            let log = &self.shared.log;
-            if status_of(&error) == Some(403) {
-                log.info(format_args!("{what} are fetched one by one, as they may not be watched: {error:#}"));
-                sleep(FORBIDDEN_PAUSE).await;
-            } else {
+            let (log, is_forbidden) = (&self.shared.log, status_of(&error) == Some(403));
+            if !is_forbidden {
                 log.sparingly(Level::Warn, format_args!("can't watch the {what}: {error:#}"));
-                // All nodes lose the API server at the same moment, and must not come back so.
-                sleep(pause.mul_f64(0.5 + fastrand::f64() / 2.0)).await;
-                pause = MAX_PAUSE.min(pause * 2);
+            } else if !std::mem::replace(&mut was_forbidden, true) {
+                log.info(format_args!("{what} are fetched one by one while they may not be watched: {error:#}"));
             }
+            pause = pause.min(if is_forbidden { MAX_FORBIDDEN_PAUSE } else { MAX_PAUSE });
+            // All nodes lose the API server at the same moment, and must not come back so.
+            sleep(pause.mul_f64(0.5 + fastrand::f64() / 2.0)).await;
+            pause *= 2;
         }
     }
 

@@ -47,6 +47,17 @@ fn a_watch_goes_on_from_its_bookmark_and_lists_again_after_410() {
 }
 
 #[test]
+fn a_watch_outlasts_a_server_that_forbids_it_while_starting() {
+    let (api, mut filter) = watching();
+    api.answer(PODS, 403, "{}");
+    api.end_watches();
+    wait_until(|| api.requests_with("resourceVersion=7") >= 2);
+    api.list(PODS, 7, &[]);
+    api.event("MODIFIED", &pod("first", 2020, "v2", 'a'));
+    wait_until(|| one(&mut *filter, &tag("cart-0", 'a')).contains("v2"));
+}
+
+#[test]
 fn each_pod_of_one_name_keeps_its_own_metadata_with_only_the_right_to_get() {
     let api = Api::start();
     api.answer(PODS, 403, "{}");
