@@ -8,6 +8,7 @@ from dataclasses import dataclass
 from itertools import zip_longest
 from pathlib import Path
 
+import cluster
 import inputs
 import network
 
@@ -63,6 +64,8 @@ class Workload:
     drops: bytes | None = None
     # Otherwise the run gets SIGTERM once every record is out.
     ends_by_itself: bool = True
+    # Makes files from the input in the run's folder, for a config that reads those.
+    prepare: Callable[[Path, Path], None] | None = None
     # Sends the input to BENCH_PORT, for a config that doesn't read BENCH_INPUT.
     sender: Callable[[Path, int], None] | None = None
     # Listens on BENCH_RECEIVER_PORT, for a config that doesn't write to standard output.
@@ -94,6 +97,14 @@ WORKLOADS = {
         ends_by_itself=False,
         sender=network.send_forward,
         receiver=network.ForwardHandler,
+        difference=difference_in_any_order,
+    ),
+    "kubernetes": Workload(
+        "kubernetes.yaml",
+        inputs.container_line,
+        ends_by_itself=False,
+        prepare=cluster.deal_out_logs,
+        receiver=cluster.ClusterHandler,
         difference=difference_in_any_order,
     ),
     "fluentd": Workload("fluentd.conf", inputs.nested_line, peer="fluentd", ends_by_itself=False),
