@@ -30,6 +30,12 @@ pub(crate) fn faults(case: &Case, results: &Results) -> Vec<String> {
     faults
 }
 
+/// A case with a mistyped tag would pass as `dropped`, and prove nothing about the filters.
+pub(crate) fn doubt(case: &Case, results: &Results) -> Option<String> {
+    let is_unrouted = results.drops.keys().any(|(_, reason)| reason == Loss::NoOutput.name());
+    (case.is_dropped && is_unrouted).then(|| "records are dropped here because no output takes their tag".into())
+}
+
 /// Where records went that this output didn't get.
 fn whereabouts(results: &Results, output: Option<usize>) -> Vec<String> {
     let drops = results.drops.iter().map(|((stage, reason), &count)| match reason {

@@ -7,6 +7,7 @@
 pub mod cluster;
 mod compare;
 mod difference;
+mod names;
 mod offline;
 pub mod report;
 mod rewrite;
@@ -46,9 +47,9 @@ impl Verdict {
         self.faults.is_empty()
     }
 
-    /// Whether it ran, with other results than it expects.
-    pub fn can_be_updated(&self) -> bool {
-        self.results.is_some() && !self.has_passed()
+    /// `false` if the pipeline failed, and so gave no results.
+    pub fn has_run(&self) -> bool {
+        self.results.is_some()
     }
 }
 
@@ -73,11 +74,12 @@ pub fn run(suite: &Suite, load: Loader<'_>, diagnostics: &mut Diagnostics) -> Op
             continue;
         };
         let faults = outcome.as_ref().map_or_else(|why| vec![why.clone()], |results| compare::faults(case, results));
+        let doubt = outcome.as_ref().ok().and_then(|results| compare::doubt(case, results));
         verdicts.push(Verdict {
             name: case.name.clone(),
             place: case.place.clone(),
             faults,
-            notes: slips.found(),
+            notes: slips.found().into_iter().chain(doubt).collect(),
             log: run::take_log(),
             duration: start.elapsed(),
             results: outcome.ok(),

@@ -7,13 +7,14 @@ use std::sync::{Arc, Mutex};
 use skidway_config_files::outline::{Outline, Part, Role};
 use skidway_engine::{Arrivals, Pipeline, Tray};
 use skidway_lua::Slips;
-use skidway_options::{Diagnostics, Place, Reported, suggestion};
+use skidway_options::{Diagnostics, Reported};
 use skidway_plugin::metrics::{self, Loss};
 use skidway_plugin::{Environment, InputContext, Level, Log, StateFolder, Stop};
 use skidway_record::{Batch, Record, Time};
 use tempfile::TempDir;
 
 use crate::cluster::Pods;
+use crate::names::{find, list, shortest};
 use crate::suite::Case;
 use crate::values::{self, Object};
 
@@ -107,9 +108,12 @@ impl Stage {
     pub fn run(mut self, case: &Case, diagnostics: &mut Diagnostics) -> Result<Result<Results, String>, Reported> {
         let names: Vec<_> =
             self.pipeline.outputs.iter().map(|node| (plugin_of(&node.log), node.name.as_str())).collect();
-        let expected = case.outputs.iter().map(|it| find(&names, "output", &it.output, &it.place, diagnostics));
+        let expected = case
+            .outputs
+            .iter()
+            .map(|it| find(&names, "output", &it.output).map_err(|why| diagnostics.error(&it.place, why)));
         let expected: Vec<_> = expected.collect();
-        let outputs = names.iter().map(|(_, name)| (name.to_string(), Vec::new())).collect();
+        let outputs = shortest(&names).into_iter().map(|name| (name.to_owned(), Vec::new())).collect();
         let nulls: Vec<_> = (0..names.len()).filter(|&output| names[output].0 == "null").collect();
         let earlier_drops = drops();
         let batches = self.batches(case, diagnostics)?;
@@ -160,7 +164,7 @@ impl Stage {
         let inputs: Vec<_> = nodes.map(|(position, _)| position).zip(parts).collect();
         let names: Vec<_> = inputs.iter().map(|(_, part)| (part.plugin.as_str(), part.name.as_str())).collect();
         let chosen = match (&case.input, &names[..]) {
-            (Some((name, place)), _) => find(&names, "input", name, place, diagnostics)?,
+            (Some((name, place)), _) => find(&names, "input", name).map_err(|why| diagnostics.error(place, why))?,
             (None, [_]) => 0,
             (None, []) => return Err(diagnostics.error(&case.place, "the config has no input")),
             (None, _) => {
@@ -195,37 +199,6 @@ impl Results {
 /// A log is named `kind:plugin:instance`.
 fn plugin_of(log: &Log) -> &str {
     log.name().split(':').nth(1).unwrap_or_default()
-}
-
-/// `all` are pairs of a plugin and an instance's name. The plugin will do if only one use of it has no alias.
-fn find(
-    all: &[(&str, &str)],
-    kind: &str,
-    name: &str,
-    at: &Place,
-    diagnostics: &mut Diagnostics,
-) -> Result<usize, Reported> {
-    let only = |fits: &dyn Fn(&(&str, &str)) -> bool| match all.iter().filter(|it| fits(it)).count() {
-        1 => all.iter().position(fits),
-        _ => None,
-    };
-    let found = (all.iter().position(|(_, known)| *known == name))
-        .or_else(|| only(&|(plugin, _)| *plugin == name))
-        .or_else(|| only(&|(plugin, known)| *plugin == name && known.starts_with(&format!("{name}."))));
-    let of_plugin: Vec<_> = all.iter().copied().filter(|(plugin, _)| *plugin == name).collect();
-    let message = match found {
-        Some(position) => return Ok(position),
-        None if of_plugin.is_empty() => {
-            let hint = suggestion(name, all.iter().flat_map(|(plugin, name)| [plugin, name]));
-            format!("the config has no {kind} `{name}`, only {}{hint}", list(all))
-        }
-        None => format!("the config has several `{name}` {kind}s; name one of {}", list(&of_plugin)),
-    };
-    Err(diagnostics.error(at, message))
-}
-
-fn list(all: &[(&str, &str)]) -> String {
-    all.iter().map(|(_, name)| format!("`{name}`")).collect::<Vec<_>>().join(", ")
 }
 
 /// The tag of an input's records, unless their file or their sender decides on it.

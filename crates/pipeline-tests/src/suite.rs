@@ -87,6 +87,10 @@ impl Suite {
         let (mut reader, mut config, mut cases) = (Reader { diagnostics, is_to_be_filled }, None, Vec::new());
         let mut variables = Vec::new();
         for root in roots.iter().filter(|root| root.as_text() != Some("")) {
+            if let Some(pipeline) = root.as_section("").as_ref().and_then(|root| root.get("pipeline")) {
+                reader.diagnostics.error(&pipeline.place, "this is a config; its tests go in NAME.test.yaml beside it");
+                return None;
+            }
             let keys = reader.keys(root, "a test file", FILE_KEYS);
             config = keys.get("config").and_then(|entry| reader.text(entry)).map(PathBuf::from).or(config);
             variables.extend(keys.get("env").into_iter().flat_map(|entry| reader.variables(entry)));

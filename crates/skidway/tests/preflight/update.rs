@@ -74,6 +74,20 @@ fn only_what_differs_is_written_anew() {
 }
 
 #[test]
+fn a_new_case_tells_why_nothing_arrives() {
+    let tests = "tests:\n  - tag: mistyped\n    records: [{n: 1}]\n";
+    let config = CONFIG.replace("match: \"*\"", "match: other");
+    let folder = Folder::with(&[("main.yaml", &config), ("main.test.yaml", tests)]);
+    assert!(run_tests(&folder, "--update").1.contains("note: records are dropped here because no output takes"));
+
+    let config = CONFIG.replace("function f(", "error('not today') function f(");
+    let folder = Folder::with(&[("main.yaml", &config), ("main.test.yaml", tests)]);
+    let (status, report) = run_tests(&folder, "--update");
+    assert!(status == Some(1) && report.contains("the pipeline doesn't start") && report.contains("not today"));
+    assert_eq!(folder.read("main.test.yaml"), tests);
+}
+
+#[test]
 fn an_expectation_that_cases_share_is_left_alone() {
     let tests = "tests:
   - records: [{n: 1}]

@@ -115,7 +115,7 @@ fn summarise(outcomes: &[(String, Outcome)], start: Instant, is_update: bool) ->
     counts.extend((failed > 0).then(|| format!("{failed} failed")));
     counts.extend((broken > 0).then(|| format!("{} could not run", counted(broken, "file"))));
     print(&format!("{} ({} ms)\n", counts.join(", "), start.elapsed().as_millis()))?;
-    if !is_update && verdicts().any(Verdict::can_be_updated) {
+    if !is_update && verdicts().any(|verdict| verdict.has_run() && !verdict.has_passed()) {
         print("If the new results are right, --update writes them into the tests.\n")?;
     }
     Ok(failed + broken == 0)
@@ -139,7 +139,9 @@ impl Runner {
         if let Some((suite, verdicts)) = run.as_ref().filter(|_| self.updates) {
             update(file, suite, verdicts)?;
             diagnostics = Diagnostics::default();
-            run = self.run_file(file, false, &mut diagnostics);
+            // A case that is still empty because its pipeline fails is to show that failure.
+            let stays_empty = !verdicts.iter().all(Verdict::has_run);
+            run = self.run_file(file, stays_empty, &mut diagnostics);
         }
         let verdicts = run.map(|(_, verdicts)| verdicts);
         let mut text: String = verdicts.iter().flatten().map(|it| report::text(it, self.in_colour)).collect();
