@@ -52,14 +52,15 @@ pub fn is_harmless(role: Role, parent: &str, key: &str, value: &str) -> bool {
     let key = key.trim_start_matches('@').to_ascii_lowercase();
     let is_among = |words: &str| words.split(' ').any(|word| word == key);
     let is_switch = ["on", "off", "true", "false", "yes", "no"].iter().any(|word| value.eq_ignore_ascii_case(word));
-    // An address may hold a login, and the keys in these sections are the user's own.
-    let is_address = value.contains("://") || value.trim_start_matches('@').contains('@');
+    // An address may hold a login or a key, and the keys in these sections are the user's own.
+    let is_address =
+        value.contains("://") || value.trim_start_matches('@').contains('@') || key == "host" && value.contains('/');
     let is_free_form = parent == "<record>" || parent.to_ascii_lowercase().contains("header");
     let is_known = is_among(HARMLESS_KEYS)
         || HARMLESS_ENDINGS.split(' ').any(|ending| key.ends_with(ending))
         || role != Role::Output && is_among(HARMLESS_BEFORE_OUTPUTS)
         || key == "key" && ["<regexp>", "<exclude>", "<rule>"].contains(&parent);
-    is_switch || is_known && !is_address && !is_free_form && !(key == "host" && value.contains('/'))
+    is_switch || is_known && !is_address && !is_free_form
 }
 
 #[cfg(test)]
