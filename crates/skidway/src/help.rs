@@ -16,7 +16,9 @@ pub fn general(registry: &Registry) -> String {
          Usage: skidway -c FILE [OPTION]...\n       \
          skidway -i INPUT [-p KEY=VALUE]... [-F FILTER -m PATTERN [-p KEY=VALUE]...]... -o OUTPUT\n       \
          skidway sql QUERY [FILE]... [--parser NAME]\n       \
-         skidway dead-letters list|show|replay|purge -c FILE, or skidway buffer inspect -c FILE\n\n\
+         skidway dead-letters list|show|replay|purge -c FILE\n       \
+         skidway buffer inspect -c FILE\n       \
+         skidway generate man|bash|zsh|fish|schema\n\n\
          Options:\n",
     );
     for flag in FLAGS.iter().filter(|flag| !flag.help.is_empty()) {

@@ -3,6 +3,7 @@
 mod arguments;
 mod buffer;
 mod dead_letters;
+mod generate;
 mod preflight;
 mod printer;
 mod sql;
@@ -24,6 +25,9 @@ pub type Loader = fn(&Path, &[PathBuf]) -> Result<Pipeline, String>;
 
 /// `None` if the arguments name no command.
 pub fn run(arguments: Vec<OsString>, load: Loader) -> Option<Result<ExitCode, String>> {
+    if arguments.first()? == "generate" {
+        return Some(generate::run(&arguments[1..]));
+    }
     if let Some(outcome) = preflight::run(&arguments) {
         return Some(outcome);
     }

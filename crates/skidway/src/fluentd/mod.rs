@@ -94,7 +94,7 @@ fn start_in_background(words: &[OsString], pid_file: &Path) -> Result<ExitCode, 
     Ok(ExitCode::SUCCESS)
 }
 
-fn general_help() -> String {
+pub fn general_help() -> String {
     let mut text = String::from("Skidway runs Fluentd configs.\n\nUsage: skidway -c FILE [OPTION]...\n\nOptions:\n");
     for flag in FLAGS.iter().filter(|flag| !flag.help.is_empty()) {
         text += &help::flag_line(flag.short, flag.long, flag.value, flag.help);
