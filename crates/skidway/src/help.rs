@@ -15,6 +15,10 @@ pub fn general(registry: &Registry) -> String {
         "Skidway runs Fluent Bit configs. With a Fluentd config after -c, it takes Fluentd's options instead.\n\n\
          Usage: skidway -c FILE [OPTION]...\n       \
          skidway -i INPUT [-p KEY=VALUE]... [-F FILTER -m PATTERN [-p KEY=VALUE]...]... -o OUTPUT\n       \
+         skidway check CONFIG...\n       \
+         skidway test [FILE]...\n       \
+         skidway convert CONFIG\n       \
+         skidway tap [STAGE]... [--address [HOST:]PORT]\n       \
          skidway sql QUERY [FILE]... [--parser NAME]\n       \
          skidway dead-letters list|show|replay|purge -c FILE\n       \
          skidway buffer inspect -c FILE\n       \

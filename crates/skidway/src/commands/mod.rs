@@ -8,6 +8,7 @@ mod preflight;
 mod printer;
 mod sql;
 mod table;
+mod tap;
 
 use std::ffi::OsString;
 use std::io::{self, ErrorKind};
@@ -30,6 +31,9 @@ pub fn run(arguments: Vec<OsString>, load: Loader) -> Option<Result<ExitCode, St
     }
     if let Some(outcome) = preflight::run(&arguments) {
         return Some(outcome);
+    }
+    if arguments.first()? == "tap" {
+        return Some(tap::run(&arguments[1..]).map(|()| ExitCode::SUCCESS).or_else(failure));
     }
     if arguments.first()? == "sql" {
         return Some(sql::run(&arguments[1..]).map(|()| ExitCode::SUCCESS).or_else(failure));
