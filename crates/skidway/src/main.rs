@@ -8,6 +8,7 @@ mod flags;
 mod fluentd;
 mod help;
 
+use std::ffi::OsString;
 use std::io::{self, Write};
 use std::path::{Path, PathBuf};
 use std::process::ExitCode;
@@ -40,10 +41,8 @@ fn load_pipeline(config: &Path, libraries: &[PathBuf]) -> Result<Pipeline, Strin
     words.extend(libraries.iter().flat_map(|path| ["-e".into(), path.into()]));
     let pipeline = if fluentd::is_meant(&words) {
         fluentd::load_config(config, &mut diagnostics).map(|loaded| loaded.pipeline)
-    } else if let Command::Run { invocation, .. } = arguments::parse(words.into_iter(), &mut diagnostics)? {
-        skidway_fluent_bit::load(*invocation, &registry(), &mut diagnostics).map(|loaded| loaded.pipeline)
     } else {
-        None
+        load_fluent_bit(words, &mut diagnostics)?
     };
     pipeline.ok_or_else(|| format!("the config has errors\n{diagnostics}"))
 }
@@ -83,7 +82,24 @@ fn run(
         let detached = if has_libraries { first_folder.and_then(daemon::start_again) } else { daemon::detach() };
         detached.map_err(|error| format!("can't go into the background: {error}"))?;
     }
-    Ok(skidway_engine::run(pipeline).into())
+    let mut reload = || {
+        let mut diagnostics = Diagnostics::default();
+        let pipeline = load_fluent_bit(std::env::args_os().skip(1).collect(), &mut diagnostics)?;
+        reloaded(pipeline, &diagnostics)
+    };
+    Ok(skidway_engine::run(pipeline, Some(&mut reload)).into())
+}
+
+fn load_fluent_bit(words: Vec<OsString>, diagnostics: &mut Diagnostics) -> Result<Option<Pipeline>, String> {
+    let Command::Run { invocation, .. } = arguments::parse(words.into_iter(), diagnostics)? else { return Ok(None) };
+    Ok(skidway_fluent_bit::load(*invocation, &registry(), diagnostics).map(|loaded| loaded.pipeline))
+}
+
+/// Logs what loading found for a reload, or gives it as the error.
+fn reloaded(pipeline: Option<Pipeline>, diagnostics: &Diagnostics) -> Result<Pipeline, String> {
+    let pipeline = pipeline.ok_or_else(|| format!("the config has errors\n{diagnostics}"))?;
+    diagnostics.to_string().lines().for_each(|line| pipeline.service.log.warn(line));
+    Ok(pipeline)
 }
 
 /// Shows what loading found, and gives the pipeline if it is to run.

@@ -16,7 +16,7 @@ use skidway_options::{Diagnostics, suggestion};
 
 use self::arguments::{Request, Run};
 use self::flags::{FLAGS, FOREGROUND};
-use crate::{check, help, log_to, print};
+use crate::{check, help, log_to, print, reloaded};
 
 /// The two products give the same letters different meanings, so this comes before any option is read.
 pub fn is_meant(arguments: &[OsString]) -> bool {
@@ -52,7 +52,11 @@ pub fn run_command_line(words: Vec<OsString>) -> Result<ExitCode, String> {
 
 /// Loads the config as `-c CONFIG` alone would.
 pub fn load_config(config: &Path, diagnostics: &mut Diagnostics) -> Option<Loaded> {
-    match arguments::parse(&["-c".into(), config.into()], diagnostics) {
+    load_words(&["-c".into(), config.into()], diagnostics)
+}
+
+fn load_words(words: &[OsString], diagnostics: &mut Diagnostics) -> Option<Loaded> {
+    match arguments::parse(words, diagnostics) {
         Ok(Request::Run(run)) => load(run.invocation, diagnostics),
         _ => None,
     }
@@ -77,7 +81,12 @@ fn run(options: Run, words: &[OsString], mut diagnostics: Diagnostics) -> Result
         return start_in_background(words, &pid_file);
     }
     log_to(log_file.or(configured_log_file).filter(|path| path != Path::new("-")));
-    Ok(skidway_engine::run(pipeline).into())
+    let mut reload = || {
+        let mut diagnostics = Diagnostics::default();
+        let pipeline = load_words(words, &mut diagnostics).map(|loaded| loaded.pipeline);
+        reloaded(pipeline, &diagnostics)
+    };
+    Ok(skidway_engine::run(pipeline, Some(&mut reload)).into())
 }
 
 /// A new process and not a fork, since loading may have started Ruby and threads.
