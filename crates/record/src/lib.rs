@@ -4,6 +4,8 @@
 //! parsing, editing and encoding allocate nothing per record.
 
 mod batch;
+#[allow(unsafe_code)]
+mod cursor;
 pub mod json;
 pub mod msgpack;
 pub mod number;

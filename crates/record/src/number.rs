@@ -10,7 +10,7 @@ pub fn write_integer(out: &mut Vec<u8>, number: impl itoa::Integer) {
 pub fn write_float(out: &mut Vec<u8>, number: f64) {
     let size = number.abs();
     if (1e-4..1e16).contains(&size) || size == 0.0 || !size.is_finite() {
-        out.extend_from_slice(ryu::Buffer::new().format(number).as_bytes());
+        out.extend_from_slice(zmij::Buffer::new().format(number).as_bytes());
     } else if (1e16..i64::MAX as f64).contains(&size) {
         write_integer(out, number as i64);
         out.extend_from_slice(b".0");

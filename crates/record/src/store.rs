@@ -23,7 +23,7 @@ pub(crate) struct Table {
 /// The start of a map or array under construction.
 #[derive(Clone, Copy, Debug)]
 #[must_use]
-pub struct Mark(usize);
+pub struct Mark(pub(crate) usize);
 
 /// How much a store held at some moment.
 #[derive(Clone, Copy, Debug)]
@@ -143,6 +143,12 @@ impl Store {
         let text = self.add_text(&scratch);
         self.scratch = scratch;
         text
+    }
+
+    /// The JSON writer copies whole windows, and is slower at text that lies within one of the store's end. That is
+    /// often a key that every record has.
+    pub fn pad(&mut self) {
+        self.bytes.extend_from_slice(&[0; crate::json::WINDOW_SIZE]);
     }
 
     #[inline]

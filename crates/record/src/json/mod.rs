@@ -1,11 +1,18 @@
 //! JSON, read into a [`Store`] without copying, and written from one.
 
+mod duplicates;
+mod escape;
 mod read;
-mod scan;
+#[cfg(test)]
+mod tests;
+mod unescape;
+mod vectors;
 mod write;
 
+pub use duplicates::may_have_duplicates;
 pub use read::{Error, MAX_VALUES, parse, parse_keeping_digits, parse_prefix, parse_prefix_keeping_digits};
-pub use write::{Writer, may_have_duplicates};
+pub(crate) use vectors::WIDTH as WINDOW_SIZE;
+pub use write::Writer;
 
 use crate::{Store, Value};
 

@@ -1,6 +1,9 @@
-use super::scan::{self, WIDTH};
+use std::ops::Range;
+
+use super::unescape;
+use super::vectors::{Vectors, WIDTH, load_at, with_best};
 use crate::store::Table;
-use crate::{Field, Fields, MAX_DEPTH, Store, Text, Value};
+use crate::{Field, Fields, MAX_DEPTH, Mark, Store, Text, Value};
 
 /// How many values one text may hold. A value of two bytes takes some dozens once it is read.
 pub const MAX_VALUES: usize = 4 << 20;
@@ -46,26 +49,36 @@ pub fn parse_prefix_keeping_digits(store: &mut Store, text: Text) -> Result<(Val
 }
 
 fn read(store: &mut Store, text: Text, whole: bool, keeps_digits: bool) -> Result<(Value, usize), Error> {
-    let (start, end) = (text.range().start, text.range().end);
+    with_best!(vectors => read_with(vectors, store, text, whole, keeps_digits))
+}
+
+#[inline(always)]
+pub(super) fn read_with<V: Vectors>(
+    vectors: V,
+    store: &mut Store,
+    text: Text,
+    whole: bool,
+    keeps_digits: bool,
+) -> Result<(Value, usize), Error> {
+    let Range { start, end } = text.range();
     let (table_len, mark) = (store.table.fields.len(), store.table.begin());
     store.scratch.clear();
-    let mut reader = Reader {
-        padded: &store.bytes,
-        bytes: &store.bytes[..end],
-        at: start,
-        values: 0,
-        keeps_digits,
-        table: &mut store.table,
-        unescaped: &mut store.scratch,
-    };
-    let result = reader.value(0).and_then(|value| match reader.peek() {
-        Some(_) if whole => Err(Fault::Syntax),
-        _ => Ok(value),
-    });
-    let at = reader.at;
+    let (result, at) = vectors.run(
+        #[inline(always)]
+        || {
+            let (padded, bytes) = (&store.bytes[..], &store.bytes[..end]);
+            let marks = Marks::find(vectors, padded, start);
+            let mut reader = Reader { vectors, padded, bytes, at: start, marks, keeps_digits };
+            let value = reader.value(&mut store.table, &mut store.scratch);
+            let is_followed = value.is_ok() && reader.peek().is_some();
+            (if whole && is_followed { Err(Fault::Syntax) } else { value }, reader.at)
+        },
+    );
     match result {
         Ok(value) => {
-            store.bytes.extend_from_slice(&store.scratch);
+            if !store.scratch.is_empty() {
+                store.bytes.extend_from_slice(&store.scratch);
+            }
             Ok((value, at - start))
         }
         Err(fault) => {
@@ -87,19 +100,56 @@ enum Fault {
     Count,
 }
 
-struct Reader<'a> {
+/// The quotes and backslashes among 64 bytes. One look serves several strings.
+#[derive(Clone, Copy)]
+struct Marks {
+    start: usize,
+    bits: u64,
+}
+
+impl Marks {
+    const REACH: usize = 2 * WIDTH;
+
+    #[inline(always)]
+    fn find<V: Vectors>(vectors: V, bytes: &[u8], start: usize) -> Marks {
+        let low = vectors.bits(vectors.quotes_and_backslashes(load_at(vectors, bytes, start)));
+        let high = vectors.bits(vectors.quotes_and_backslashes(load_at(vectors, bytes, start + WIDTH)));
+        Marks { start, bits: u64::from(low) | u64::from(high) << WIDTH }
+    }
+}
+
+/// A map or array that is being read. While one inside it is, it waits among the open fields, as a number.
+#[derive(Clone, Copy)]
+struct Level {
+    first_field: Mark,
+    is_map: bool,
+}
+
+impl Level {
+    #[inline(always)]
+    fn to_value(self) -> Value {
+        Value::Uint((self.first_field.0 as u64) << 1 | u64::from(self.is_map))
+    }
+
+    #[inline(always)]
+    fn from_value(value: Value) -> Level {
+        let Value::Uint(number) = value else { unreachable!("a level was left here") };
+        Level { first_field: Mark((number >> 1) as usize), is_map: number & 1 == 1 }
+    }
+}
+
+/// All its methods are inlined into one loop without recursion, so that it stays in registers.
+struct Reader<'a, V> {
+    vectors: V,
     /// All of the store's bytes, so that a scan may look past the end of the text.
     padded: &'a [u8],
     bytes: &'a [u8],
     at: usize,
-    values: usize,
+    marks: Marks,
     keeps_digits: bool,
-    table: &'a mut Table,
-    /// Strings that had escapes. They join the store right after `padded`.
-    unescaped: &'a mut Vec<u8>,
 }
 
-impl Reader<'_> {
+impl<V: Vectors> Reader<'_, V> {
     /// The next byte that is no blank.
     #[inline(always)]
     fn peek(&mut self) -> Option<u8> {
@@ -114,9 +164,11 @@ impl Reader<'_> {
 
     #[inline(always)]
     fn take(&mut self, byte: u8) -> bool {
-        let found = self.peek() == Some(byte);
-        self.at += usize::from(found);
-        found
+        if self.bytes.get(self.at) != Some(&byte) && self.peek() != Some(byte) {
+            return false;
+        }
+        self.at += 1;
+        true
     }
 
     #[inline(always)]
@@ -124,155 +176,95 @@ impl Reader<'_> {
         if self.take(byte) { Ok(()) } else { Err(Fault::Syntax) }
     }
 
+    /// Strings that had escapes go to `unescaped`, which joins the store right after `padded`.
     #[inline(always)]
-    fn value(&mut self, depth: usize) -> Result<Value, Fault> {
-        match self.peek().ok_or(Fault::Syntax)? {
-            b'"' => self.string().map(Value::Str),
-            b'{' => self.map(depth + 1).map(Value::Map),
-            b'[' => self.array(depth + 1).map(Value::Array),
-            b't' => self.word(b"true", Value::Bool(true)),
-            b'f' => self.word(b"false", Value::Bool(false)),
-            b'n' => self.word(b"null", Value::Null),
-            _ => self.number(),
-        }
-    }
-
-    fn map(&mut self, depth: usize) -> Result<Fields, Fault> {
-        self.container(depth, b'}', |reader| {
-            if reader.peek() != Some(b'"') {
-                return Err(Fault::Syntax);
-            }
-            let key = reader.string()?;
-            reader.expect(b':')?;
-            Ok(key)
-        })
-    }
-
-    fn array(&mut self, depth: usize) -> Result<Fields, Fault> {
-        self.container(depth, b']', |_| Ok(Text::EMPTY))
-    }
-
-    #[inline(always)]
-    fn container(
-        &mut self,
-        depth: usize,
-        close: u8,
-        key: impl Fn(&mut Self) -> Result<Text, Fault>,
-    ) -> Result<Fields, Fault> {
-        if depth > MAX_DEPTH {
-            return Err(Fault::Depth);
-        }
-        self.at += 1;
-        if self.take(close) {
-            return Ok(Fields::EMPTY);
-        }
-        let mark = self.table.begin();
+    fn value(&mut self, table: &mut Table, unescaped: &mut Vec<u8>) -> Result<Value, Fault> {
+        let (mut level, mut depth, mut values) = (Level { first_field: table.begin(), is_map: false }, 0, 0);
         loop {
-            self.values += 1;
-            if self.values > MAX_VALUES {
+            if values > MAX_VALUES {
                 return Err(Fault::Count);
             }
-            let key = key(self)?;
-            let value = self.value(depth)?;
-            self.table.open.push(Field { key, value });
-            if !self.take(b',') {
-                self.expect(close)?;
-                return Ok(self.table.finish(mark));
+            values += 1;
+            let mut key = Text::EMPTY;
+            if level.is_map {
+                self.expect(b'"')?;
+                key = self.string(unescaped)?;
+                self.expect(b':')?;
+            }
+            let mut value = if self.take(b'"') {
+                Value::Str(self.string(unescaped)?)
+            } else {
+                match self.peek().ok_or(Fault::Syntax)? {
+                    b'{' | b'[' if depth == MAX_DEPTH => return Err(Fault::Depth),
+                    bracket @ (b'{' | b'[') => {
+                        let is_map = bracket == b'{';
+                        self.at += 1;
+                        if !self.take(closing(is_map)) {
+                            table.open.push(Field { key, value: level.to_value() });
+                            (level, depth) = (Level { first_field: table.begin(), is_map }, depth + 1);
+                            continue;
+                        }
+                        container(is_map, Fields::EMPTY)
+                    }
+                    b't' => self.word(b"true", Value::Bool(true))?,
+                    b'f' => self.word(b"false", Value::Bool(false))?,
+                    b'n' => self.word(b"null", Value::Null)?,
+                    _ => self.number()?,
+                }
+            };
+            loop {
+                if depth == 0 {
+                    return Ok(value);
+                }
+                table.open.push(Field { key, value });
+                if self.take(b',') {
+                    break;
+                }
+                self.expect(closing(level.is_map))?;
+                value = container(level.is_map, table.finish(level.first_field));
+                let outer = table.open.pop().expect("a level was left here");
+                (key, level, depth) = (outer.key, Level::from_value(outer.value), depth - 1);
             }
         }
     }
 
+    #[inline(always)]
     fn word(&mut self, word: &[u8], value: Value) -> Result<Value, Fault> {
         let same = self.bytes[self.at..].iter().zip(word).take_while(|(a, b)| a == b).count();
         self.at += same;
         if same == word.len() { Ok(value) } else { Err(Fault::Syntax) }
     }
 
+    /// Reads on from after the opening quote.
     #[inline(always)]
-    fn string(&mut self) -> Result<Text, Fault> {
-        self.at += 1;
+    fn string(&mut self, unescaped: &mut Vec<u8>) -> Result<Text, Fault> {
         let start = self.at;
-        if self.skip_to_quote_or_backslash()? == b'"' {
-            self.at += 1;
-            Ok(Text::at(start..self.at - 1))
-        } else {
-            self.escaped_string(start)
+        let passed = start - self.marks.start;
+        let mut ahead = if passed < Marks::REACH { self.marks.bits >> passed } else { 0 };
+        if ahead == 0 {
+            loop {
+                self.marks = Marks::find(self.vectors, self.padded, self.at);
+                ahead = self.marks.bits;
+                if ahead != 0 || self.at >= self.bytes.len() {
+                    break;
+                }
+                self.at += Marks::REACH;
+            }
         }
+        self.at += ahead.trailing_zeros() as usize;
+        if *self.bytes.get(self.at).ok_or(Fault::Syntax)? == b'"' {
+            self.at += 1;
+            return Ok(Text::at(start..self.at - 1));
+        }
+        let before = unescaped.len();
+        let end = escaped_string(self.vectors, unescaped, self.padded, start, self.bytes.len());
+        let (Ok(at) | Err(at)) = end;
+        self.at = at;
+        end.map_err(|_| Fault::Syntax)?;
+        Ok(Text::at(self.padded.len() + before..self.padded.len() + unescaped.len()))
     }
 
     #[inline(always)]
-    fn skip_to_quote_or_backslash(&mut self) -> Result<u8, Fault> {
-        while self.at < self.bytes.len() {
-            let plain = scan::until_quote_or_backslash(scan::window(self.padded, self.at));
-            self.at += plain;
-            if plain < WIDTH {
-                break;
-            }
-        }
-        self.bytes.get(self.at).copied().ok_or(Fault::Syntax)
-    }
-
-    fn escaped_string(&mut self, mut plain_from: usize) -> Result<Text, Fault> {
-        let start = self.padded.len() + self.unescaped.len();
-        loop {
-            self.unescaped.extend_from_slice(&self.bytes[plain_from..self.at]);
-            self.at += 1;
-            if self.bytes[self.at - 1] == b'"' {
-                return Ok(Text::at(start..self.padded.len() + self.unescaped.len()));
-            }
-            self.escape()?;
-            plain_from = self.at;
-            self.skip_to_quote_or_backslash()?;
-        }
-    }
-
-    /// Decodes what follows a backslash.
-    fn escape(&mut self) -> Result<(), Fault> {
-        let byte = match self.bytes.get(self.at) {
-            Some(&same @ (b'"' | b'\\' | b'/')) => same,
-            Some(b'n') => b'\n',
-            Some(b't') => b'\t',
-            Some(b'r') => b'\r',
-            Some(b'b') => 0x08,
-            Some(b'f') => 0x0c,
-            Some(b'u') => {
-                let character = self.unicode_escape()?;
-                self.unescaped.extend_from_slice(character.encode_utf8(&mut [0; 4]).as_bytes());
-                return Ok(());
-            }
-            _ => return Err(Fault::Syntax),
-        };
-        self.at += 1;
-        self.unescaped.push(byte);
-        Ok(())
-    }
-
-    /// Half of a surrogate pair becomes U+FFFD.
-    fn unicode_escape(&mut self) -> Result<char, Fault> {
-        let first = self.code_unit()?;
-        let after_first = self.at;
-        if (0xd800..0xdc00).contains(&first) && self.bytes[self.at..].starts_with(b"\\u") {
-            self.at += 1;
-            if let Some(Ok(pair)) = char::decode_utf16([first, self.code_unit()?]).next() {
-                return Ok(pair);
-            }
-            self.at = after_first;
-        }
-        Ok(char::from_u32(first.into()).unwrap_or(char::REPLACEMENT_CHARACTER))
-    }
-
-    /// Reads `u` and four hex digits.
-    fn code_unit(&mut self) -> Result<u16, Fault> {
-        self.at += 1;
-        (0..4).try_fold(0, |unit, _| {
-            let digit = self.bytes.get(self.at).and_then(|&byte| char::from(byte).to_digit(16));
-            let digit = digit.ok_or(Fault::Syntax)?;
-            self.at += 1;
-            Ok(unit << 4 | digit as u16)
-        })
-    }
-
-    #[inline]
     fn number(&mut self) -> Result<Value, Fault> {
         const POWERS_OF_TEN: [f64; 15] =
             [1., 1e1, 1e2, 1e3, 1e4, 1e5, 1e6, 1e7, 1e8, 1e9, 1e10, 1e11, 1e12, 1e13, 1e14];
@@ -288,26 +280,15 @@ impl Reader<'_> {
         }
         // Up to 15 digits are exact as a float, and so one division rounds correctly.
         if has_exponent || whole_len + fraction_len > POWERS_OF_TEN.len() {
-            self.long_number(start)
+            let number = long_number(self.bytes, start..self.at, self.keeps_digits);
+            self.at = if number.is_some() { self.at } else { start };
+            number.ok_or(Fault::Syntax)
         } else if fraction_len == 0 {
             Ok(Value::Int(if negative { -digits } else { digits }))
         } else {
             let size = digits as f64 / POWERS_OF_TEN[fraction_len];
             Ok(Value::Float(if negative { -size } else { size }))
         }
-    }
-
-    fn long_number(&mut self, start: usize) -> Result<Value, Fault> {
-        let text = str::from_utf8(&self.bytes[start..self.at]).map_err(|_| Fault::Syntax)?;
-        let integer = text.parse().map(Value::Int).or_else(|_| text.parse().map(Value::Uint)).ok();
-        if integer.is_none() && self.keeps_digits && !text.contains(['.', 'e', 'E']) {
-            return Ok(Value::Str(Text::at(start..self.at)));
-        }
-        let number = integer.or_else(|| text.parse().ok().filter(|float: &f64| float.is_finite()).map(Value::Float));
-        number.ok_or_else(|| {
-            self.at = start;
-            Fault::Syntax
-        })
     }
 
     #[inline(always)]
@@ -327,4 +308,31 @@ impl Reader<'_> {
         }
         if self.at > start { Ok(self.at - start) } else { Err(Fault::Syntax) }
     }
+}
+
+#[inline(always)]
+fn closing(is_map: bool) -> u8 {
+    if is_map { b'}' } else { b']' }
+}
+
+#[inline(always)]
+fn container(is_map: bool, fields: Fields) -> Value {
+    if is_map { Value::Map(fields) } else { Value::Array(fields) }
+}
+
+#[inline(never)]
+fn escaped_string<V: Vectors>(vectors: V, out: &mut Vec<u8>, padded: &[u8], at: usize, end: usize) -> Result<usize, usize> {
+    vectors.run(
+        #[inline(always)]
+        || unescape::string(vectors, out, padded, at, end),
+    )
+}
+
+fn long_number(bytes: &[u8], range: Range<usize>, keeps_digits: bool) -> Option<Value> {
+    let text = str::from_utf8(&bytes[range.clone()]).ok()?;
+    let integer = text.parse().map(Value::Int).or_else(|_| text.parse().map(Value::Uint)).ok();
+    if integer.is_none() && keeps_digits && !text.contains(['.', 'e', 'E']) {
+        return Some(Value::Str(Text::at(range)));
+    }
+    integer.or_else(|| text.parse().ok().filter(|float: &f64| float.is_finite()).map(Value::Float))
 }
