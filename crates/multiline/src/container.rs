@@ -1,7 +1,10 @@
 //! The two formats in which container runtimes write a line.
 
+use std::cell::RefCell;
+
 use jiff::fmt::temporal::DateTimeParser;
 use jiff::tz::Offset;
+use skidway_parsers::time::RecentSecond;
 use skidway_record::{Field, Fields, Store, Text, Time, Value, json};
 
 use crate::parser::Parsed;
@@ -49,6 +52,21 @@ pub fn parse_docker(store: &mut Store, line: Text) -> Parsed {
 /// RFC 3339; without a zone it is UTC.
 #[inline]
 fn parse_time(text: &[u8]) -> Option<Time> {
+    thread_local! {
+        static RECENT: RefCell<RecentSecond<i64>> = const { RefCell::new(RecentSecond::NONE) };
+    }
+    RECENT.with_borrow_mut(|recent| {
+        recent.get(text).map(|(seconds, nanos)| Time::new(seconds, nanos)).or_else(|| {
+            let time = parse_time_anew(text)?;
+            let start = text.iter().position(|&byte| matches!(byte, b'.' | b',')).map(|mark| mark + 1);
+            let digits = |start: usize| start..start + text[start..].iter().take_while(|byte| byte.is_ascii_digit()).count();
+            recent.set(text, start.map(digits), time.seconds());
+            Some(time)
+        })
+    })
+}
+
+fn parse_time_anew(text: &[u8]) -> Option<Time> {
     let pieces = DateTimeParser::new().parse_pieces(text).ok()?;
     let (clock, offset) = (pieces.time()?, pieces.to_numeric_offset().unwrap_or(Offset::UTC));
     let whole = pieces.date().at(clock.hour(), clock.minute(), clock.second(), 0);

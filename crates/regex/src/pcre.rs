@@ -79,7 +79,7 @@ impl Program {
     pub fn accept<'a>(&'a self, bytes: &'a [u8]) -> Option<Subject<'a>> {
         let fits = match self.mode {
             Mode::Ascii => bytes.is_ascii(),
-            Mode::Unicode => str::from_utf8(bytes).is_ok(),
+            Mode::Unicode => simdutf8::basic::from_utf8(bytes).is_ok(),
         };
         fits.then_some(Subject { program: self, bytes })
     }

@@ -1,6 +1,7 @@
 //! A time format, compiled to a list of steps.
 
 use std::fmt;
+use std::sync::atomic::{AtomicU64, Ordering};
 
 use jiff::tz::Offset;
 use skidway_options::OptionValue;
@@ -51,6 +52,8 @@ pub(super) enum Step {
 #[derive(Clone, Debug)]
 pub struct TimeFormat {
     text: String,
+    /// Tells it from every other format of this process.
+    pub(super) number: u64,
     pub(super) steps: Vec<Step>,
     pub(super) has_year: bool,
     /// What `%Z` knows beside the common abbreviations.
@@ -75,7 +78,8 @@ impl TimeFormat {
             steps.insert(0, Step::Blanks);
         }
         let local_zone_names = if steps.contains(&Step::ZoneName) { zone::local_names() } else { Vec::new() };
-        TimeFormat { text: text.to_owned(), steps, has_year, local_zone_names }
+        static COUNT: AtomicU64 = AtomicU64::new(0);
+        TimeFormat { text: text.to_owned(), number: COUNT.fetch_add(1, Ordering::Relaxed), steps, has_year, local_zone_names }
     }
 
     pub(super) fn starts_with_epoch(&self) -> bool {

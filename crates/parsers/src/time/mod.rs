@@ -2,15 +2,26 @@
 
 mod format;
 mod read;
+mod recent;
 mod resolve;
 mod ruby;
 mod zone;
 
 pub use format::TimeFormat;
+pub use recent::RecentSecond;
 pub use ruby::from_decimal;
 pub use zone::Zone;
 
+use std::cell::RefCell;
+
 use skidway_record::{Time, Value};
+
+use self::resolve::Reading;
+
+thread_local! {
+    /// With the number of the format that read it.
+    static RECENT: RefCell<RecentSecond<(u64, Reading)>> = const { RefCell::new(RecentSecond::NONE) };
+}
 
 /// A format with all that is needed to make a [`Time`] of it.
 #[derive(Clone, Debug)]
@@ -41,8 +52,20 @@ impl TimeParser {
 
     #[inline]
     fn parse_with_clock(&self, text: &[u8], now: impl FnOnce() -> Time) -> Option<Time> {
+        match RECENT.with_borrow(|recent| recent.get(text)) {
+            Some(((format, reading), nanos)) if format == self.format.number => reading.in_zone(&self.zone, nanos),
+            _ => self.parse_anew(text, now),
+        }
+    }
+
+    fn parse_anew(&self, text: &[u8], now: impl FnOnce() -> Time) -> Option<Time> {
         let mut parts = read::Parts::default();
         let complete = parts.read(&self.format, text).is_some();
+        if complete && let Some(reading) = Reading::if_dated(&parts) {
+            let fraction = parts.left_at_fraction.map(|[before, after]| text.len() - before..text.len() - after);
+            RECENT.with_borrow_mut(|recent| recent.set(text, fraction, (self.format.number, reading)));
+            return reading.in_zone(&self.zone, parts.nanos);
+        }
         let usable = complete || (!self.strict && parts.is_enough_for(&self.format));
         usable.then(|| resolve::time(&parts, &self.zone, now))?
     }

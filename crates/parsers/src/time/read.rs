@@ -24,6 +24,8 @@ const WEEKDAYS: [&str; 7] = ["sunday", "monday", "tuesday", "wednesday", "thursd
 pub(super) struct Parts {
     numbers: [Option<u16>; Unit::Other as usize + 1],
     pub nanos: u32,
+    /// How much of the text was left before and after the digits of the fraction.
+    pub left_at_fraction: Option<[usize; 2]>,
     pub epoch: Option<u64>,
     /// Seconds east of UTC.
     pub offset: Option<i32>,
@@ -67,7 +69,7 @@ impl Parts {
                 Step::MonthName => self.set(Unit::Month, name(text, &MONTHS)? + 1),
                 Step::WeekdayName => _ = name(text, &WEEKDAYS)?,
                 Step::HalfOfDay => self.read_half_of_day(text)?,
-                Step::Fraction => self.nanos = fraction(text)?,
+                Step::Fraction => self.read_fraction(text)?,
                 Step::Epoch => self.epoch = Some(str::from_utf8(digits(text)).ok()?.parse().ok()?),
                 Step::Offset => self.offset = Some(zone::read_offset(text)?),
                 Step::ZoneName => self.offset = Some(zone::read_name(text, &format.local_zone_names)?),
@@ -81,6 +83,12 @@ impl Parts {
         Some(())
     }
 
+    fn read_fraction(&mut self, text: &mut &[u8]) -> Option<()> {
+        let before = text.len();
+        (self.nanos, self.left_at_fraction) = (fraction(text)?, Some([before, text.len()]));
+        Some(())
+    }
+
     fn read_half_of_day(&mut self, text: &mut &[u8]) -> Option<()> {
         let hour = self.get(Unit::Hour).unwrap_or(0);
         let half = ["am", "pm"].iter().position(|half| hour <= 12 && eat(text, half))?;
@@ -90,7 +98,7 @@ impl Parts {
 
     fn read_after_clock(&mut self, text: &mut &[u8]) -> Option<()> {
         if eat(text, ".") || eat(text, ",") {
-            self.nanos = fraction(text)?;
+            self.read_fraction(text)?;
         }
         *text = text.trim_ascii_start();
         self.read_half_of_day(text);
@@ -134,10 +142,9 @@ pub(super) fn digits<'a>(text: &mut &'a [u8]) -> &'a [u8] {
 
 #[inline]
 pub(super) fn fraction(text: &mut &[u8]) -> Option<u32> {
+    const NANOS: [u32; 9] = [100_000_000, 10_000_000, 1_000_000, 100_000, 10_000, 1000, 100, 10, 1];
     let digits = digits(text);
-    let digits = &digits[..digits.len().min(9)];
-    let number = digits.iter().fold(0, |number, digit| number * 10 + u32::from(digit - b'0'));
-    (!digits.is_empty()).then(|| number * 10u32.pow(9 - digits.len() as u32))
+    (!digits.is_empty()).then(|| digits.iter().zip(NANOS).map(|(digit, nanos)| u32::from(digit - b'0') * nanos).sum())
 }
 
 /// The index of the name that comes next, in full or as its first three letters.

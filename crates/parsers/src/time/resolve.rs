@@ -21,15 +21,38 @@ pub(super) fn time(parts: &Parts, zone: &Zone, now: impl FnOnce() -> Time) -> Op
         let time = from_epoch_count(count);
         return Some(if count < TOO_MANY_SECONDS { Time::new(time.seconds(), parts.nanos) } else { time });
     }
-    let own_zone = parts.offset.map(Zone::Fixed);
-    let zone = own_zone.as_ref().unwrap_or(zone);
-    let midnight = match parts.year() {
-        Some(year) => midnight(parts, year as i16, (1, 1))?,
-        None => midnight_near(parts, zone, now())?,
+    let reading = match parts.year() {
+        Some(_) => Reading::if_dated(parts)?,
+        None => Reading::on_day(midnight_near(parts, parts.offset.map(Zone::Fixed).as_ref().unwrap_or(zone), now())?, parts),
     };
-    let [hour, minute, second] = [Unit::Hour, Unit::Minute, Unit::Second].map(|unit| parts.get(unit).unwrap_or(0));
-    let local = midnight + i64::from(hour) * 3600 + i64::from(minute) * 60 + i64::from(second);
-    Some(Time::new(local - i64::from(zone.offset_at_local(local)?), parts.nanos))
+    reading.in_zone(zone, parts.nanos)
+}
+
+/// What a clock showed, in seconds since 1970, and its offset if the text names one.
+#[derive(Clone, Copy)]
+pub(super) struct Reading {
+    local: i64,
+    offset: Option<i32>,
+}
+
+impl Reading {
+    /// For a text that has its year.
+    pub fn if_dated(parts: &Parts) -> Option<Reading> {
+        let year = parts.year().filter(|_| parts.epoch.is_none())?;
+        Some(Reading::on_day(midnight(parts, year as i16, (1, 1))?, parts))
+    }
+
+    fn on_day(midnight: i64, parts: &Parts) -> Reading {
+        let [hour, minute, second] = [Unit::Hour, Unit::Minute, Unit::Second].map(|unit| parts.get(unit).unwrap_or(0));
+        let local = midnight + i64::from(hour) * 3600 + i64::from(minute) * 60 + i64::from(second);
+        Reading { local, offset: parts.offset }
+    }
+
+    #[inline]
+    pub fn in_zone(self, zone: &Zone, nanos: u32) -> Option<Time> {
+        let offset = self.offset.or_else(|| zone.offset_at_local(self.local))?;
+        Some(Time::new(self.local - i64::from(offset), nanos))
+    }
 }
 
 /// The start of the date in local seconds since 1970. A day past the end of its month runs on into the next.
