@@ -3,16 +3,20 @@
 use std::sync::Arc;
 use std::sync::mpsc::Sender;
 
-use parking_lot::{Condvar, Mutex};
-use skidway_plugin::{Ack, Intake};
+use parking_lot::{Condvar, Mutex, MutexGuard};
+use skidway_plugin::crew::{LEAST_TEXT, Lane, MOST_TEXT};
+use skidway_plugin::{Ack, Finish, Intake};
 use skidway_record::Batch;
 
 use crate::hub::Door;
+use crate::routing::Runner;
 use crate::threads::Event;
 
 pub(crate) struct Gate {
     state: Mutex<State>,
     opened: Condvar,
+    /// The batches that are past the gate, and with the crew.
+    lane: Mutex<Lane<(Runner, Ack)>>,
     events: Sender<Event>,
 }
 
@@ -26,7 +30,7 @@ struct State {
 impl Gate {
     pub fn new(door: Door, events: Sender<Event>) -> Gate {
         let state = Mutex::new(State { door: Arc::new(door), is_shut: false, inside: 0 });
-        Gate { state, opened: Condvar::new(), events }
+        Gate { state, opened: Condvar::new(), lane: Mutex::default(), events }
     }
 
     pub fn shut(&self) {
@@ -46,21 +50,64 @@ impl Gate {
     fn door(&self) -> Arc<Door> {
         self.state.lock().door.clone()
     }
-}
 
-impl Intake for Gate {
-    fn emit(&self, batch: Batch, ack: Ack) {
+    fn enter(&self) -> Arc<Door> {
         let mut state = self.state.lock();
-        self.opened.wait_while(&mut state, |state| state.is_shut);
+        if state.is_shut {
+            // The reload waits for those too.
+            MutexGuard::unlocked(&mut state, || self.catch_up());
+            self.opened.wait_while(&mut state, |state| state.is_shut);
+        }
         state.inside += 1;
-        let door = state.door.clone();
-        drop(state);
-        door.emit(batch, ack);
+        state.door.clone()
+    }
+
+    fn leave(&self) {
         let mut state = self.state.lock();
         state.inside -= 1;
         if state.is_shut {
             let _ = self.events.send(Event::Changed);
         }
+    }
+
+    fn land_while(&self, is_due: impl Fn(&Lane<(Runner, Ack)>) -> bool) {
+        let mut lane = self.lane.lock();
+        while is_due(&lane)
+            && let Some((runner, ack)) = lane.pop()
+        {
+            self.door().land(runner, ack);
+            self.leave();
+        }
+    }
+}
+
+impl Intake for Gate {
+    fn emit(&self, batch: Batch, ack: Ack) {
+        self.catch_up();
+        self.enter().emit(batch, ack);
+        self.leave();
+    }
+
+    fn emit_soon(&self, mut batch: Batch, finish: Option<Finish>, ack: Ack) {
+        let door = self.enter();
+        let (head_start, size) = (door.head_start(&mut batch), batch.store.text_size());
+        let is_for_crew = (LEAST_TEXT..=MOST_TEXT).contains(&size) && (finish.is_some() || !head_start.is_empty());
+        let job = move || {
+            finish.into_iter().for_each(|finish| finish(&mut batch));
+            (head_start.run(batch), ack)
+        };
+        if is_for_crew {
+            self.lane.lock().push(job);
+            return self.land_while(Lane::is_full);
+        }
+        self.catch_up();
+        let (runner, ack) = job();
+        door.land(runner, ack);
+        self.leave();
+    }
+
+    fn catch_up(&self) {
+        self.land_while(|_| true);
     }
 
     fn progress(&self, done: u64, total: Option<u64>) {

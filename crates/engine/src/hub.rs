@@ -6,6 +6,7 @@ use std::time::{Duration, Instant};
 
 use parking_lot::{Condvar, Mutex, MutexGuard};
 use skidway_buffer::Trail;
+use skidway_plugin::crew::LEAST_TEXT;
 use skidway_plugin::{Ack, Intake, Log, Release};
 use skidway_record::Batch;
 use skidway_watch::{Role, Settings, Stage, View};
@@ -13,7 +14,7 @@ use skidway_watch::{Role, Settings, Stage, View};
 use crate::dead_letters::DeadLetters;
 use crate::delivery::{self, Outlet, Parcel, Room};
 use crate::progress::Progress;
-use crate::routing::{Entrance, Exits, Router};
+use crate::routing::{Entrance, Exits, HeadStart, Router, Runner};
 
 /// What all queues together may hold in memory.
 const MEMORY_BUDGET: usize = 64 << 20;
@@ -225,18 +226,25 @@ impl Door {
         let room = self.hub.room(self.can_wait || ack.is_heard() && !ack.is_awaited());
         Room { size: room.size.min(self.memory_limit.unwrap_or(usize::MAX)), ..room }
     }
-}
 
-impl Intake for Door {
-    fn emit(&self, mut batch: Batch, ack: Ack) {
+    /// Makes the batch this input's. A small one gains nothing from a head start.
+    pub fn head_start(&self, batch: &mut Batch) -> HeadStart {
         batch.source = self.source;
+        if batch.store.text_size() < LEAST_TEXT {
+            return HeadStart::default();
+        }
+        self.hub.routing.lock().router.head_start(batch)
+    }
+
+    /// Takes the batch the rest of its way, and waits for room.
+    pub fn land(&self, runner: Runner, ack: Ack) {
         let room = self.room(&ack);
         let mut routing = self.hub.routing.lock();
         if routing.is_closed {
             return;
         }
         let mut dispatch = self.hub.dispatch(self.durable);
-        routing.router.route(batch, ack, &mut dispatch);
+        routing.router.route_runner(runner, ack, &mut dispatch);
         // An output that emits could be waiting for itself.
         if delivery::is_worker_thread() {
             dispatch.fed.clear();
@@ -246,6 +254,13 @@ impl Intake for Door {
             Some(input) => input.while_busy(leave),
             None => leave(),
         }
+    }
+}
+
+impl Intake for Door {
+    fn emit(&self, mut batch: Batch, ack: Ack) {
+        let head_start = self.head_start(&mut batch);
+        self.land(head_start.run(batch), ack);
     }
 
     fn is_held_up(&self) -> bool {

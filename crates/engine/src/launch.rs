@@ -233,6 +233,7 @@ fn run_input(
     stop.on_request(move || _ = waker.send(Event::Changed));
     spawn_watched("input", events, move || {
         let result = input.run(&context);
+        context.intake.catch_up();
         Event::InputEnded { input, log: own_log, result }
     })?;
     Ok(RunningInput { log, stop, identity, gate, ends_run, starts_alone, ended: None })

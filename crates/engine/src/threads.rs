@@ -4,12 +4,10 @@ use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::sync::mpsc::Sender;
 use std::thread;
 
+use skidway_plugin::crew::STACK_SIZE;
 use skidway_plugin::{Context, Input, Log, Reload, Result, Stop};
 
 use crate::dead_letters::Tally;
-
-/// Records may nest deeply, and walking them recurses. Pages that are never touched cost nothing.
-const STACK_SIZE: usize = 16 << 20;
 
 pub(crate) enum Event {
     /// Something that the supervisor may be waiting for has happened.

@@ -78,6 +78,7 @@ fn build(build: &mut Build<'_>) -> Result<Box<dyn Filter>, Reported> {
     Ok(Box::new(Grep { keeps }))
 }
 
+#[derive(Clone)]
 struct Grep {
     keeps: Condition,
 }
@@ -88,6 +89,10 @@ impl Filter for Grep {
             let keeps = self.keeps.evaluate(store, None, record);
             or_reject(keeps.map(|keeps| if keeps { Verdict::Keep } else { Verdict::Drop }))
         });
+    }
+
+    fn fork(&self) -> Option<Box<dyn Filter>> {
+        Some(Box::new(self.clone()))
     }
 }
 

@@ -58,6 +58,7 @@ fn build(build: &mut Build<'_>) -> Result<Box<dyn Filter>, Reported> {
 }
 
 /// What happens to the keys that move.
+#[derive(Clone)]
 enum Prefix {
     Same,
     Add(Constant),
@@ -81,6 +82,7 @@ impl Prefix {
     }
 }
 
+#[derive(Clone)]
 struct Nest {
     patterns: Vec<KeyPattern>,
     key: Constant,
@@ -109,8 +111,13 @@ impl Filter for Nest {
         self.prefix.store_in(&mut batch.store);
         batch.records.iter_mut().for_each(|record| self.edit(&mut batch.store, &mut record.body));
     }
+
+    fn fork(&self) -> Option<Box<dyn Filter>> {
+        Some(Box::new(self.clone()))
+    }
 }
 
+#[derive(Clone)]
 struct Lift {
     key: String,
     prefix: Prefix,
@@ -153,6 +160,10 @@ impl Filter for Lift {
         if has_misfits {
             self.log.sparingly(Level::Warn, format_args!("`{}` is not lifted where it is not a map", self.key));
         }
+    }
+
+    fn fork(&self) -> Option<Box<dyn Filter>> {
+        Some(Box::new(self.clone()))
     }
 }
 

@@ -48,6 +48,7 @@ fn build(build: &mut Build<'_>) -> Result<Box<dyn Filter>, Reported> {
     failure.map_or(Ok(Box::new(filter)), Err)
 }
 
+#[derive(Clone)]
 struct RecordModifier {
     listed: Vec<KeyPattern>,
     keeps_listed: bool,
@@ -80,6 +81,10 @@ impl Filter for RecordModifier {
         let constants = self.added.iter_mut().flat_map(|(key, value)| [key, value]).chain(&mut self.uuid_key);
         constants.for_each(|constant| constant.store_in(&mut batch.store));
         batch.edit(|store, record| self.edit(store, record));
+    }
+
+    fn fork(&self) -> Option<Box<dyn Filter>> {
+        Some(Box::new(self.clone()))
     }
 }
 

@@ -32,6 +32,7 @@ fn build(build: &mut Build<'_>) -> Result<Box<dyn Filter>, Reported> {
     Ok(Box::new(Sysinfo { keys: [version, os_name, hostname, os_version, kernel_version] }))
 }
 
+#[derive(Clone)]
 struct Sysinfo {
     /// One for each fact, in the order in which they are appended.
     keys: [Option<String>; 5],
@@ -54,5 +55,9 @@ impl Filter for Sysinfo {
         for record in records {
             fields.iter().for_each(|field| store.append(&mut record.body, field.key, field.value));
         }
+    }
+
+    fn fork(&self) -> Option<Box<dyn Filter>> {
+        Some(Box::new(self.clone()))
     }
 }

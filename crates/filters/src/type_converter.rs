@@ -45,6 +45,7 @@ enum Source {
     Float,
 }
 
+#[derive(Clone)]
 struct Conversion {
     from: Accessor,
     to: Constant,
@@ -76,6 +77,7 @@ fn build(build: &mut Build<'_>) -> Result<Box<dyn Filter>, Reported> {
     Ok(Box::new(filter))
 }
 
+#[derive(Clone)]
 struct TypeConverter {
     rules: Vec<(Source, Conversion)>,
     log: Log,
@@ -102,6 +104,10 @@ impl Filter for TypeConverter {
             self.log
                 .sparingly(Level::Warn, format_args!("a value of {key} can't be converted, and is copied as it is"));
         }
+    }
+
+    fn fork(&self) -> Option<Box<dyn Filter>> {
+        Some(Box::new(self.clone()))
     }
 }
 

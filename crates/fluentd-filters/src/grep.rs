@@ -103,6 +103,7 @@ fn conditions<'a>(
     rules.map(lower).collect()
 }
 
+#[derive(Clone)]
 struct Grep(Condition);
 
 impl Filter for Grep {
@@ -112,5 +113,9 @@ impl Filter for Grep {
             Ok(false) => Verdict::Drop,
             Err(error) => Verdict::Reject(error.to_string()),
         });
+    }
+
+    fn fork(&self) -> Option<Box<dyn Filter>> {
+        Some(Box::new(self.clone()))
     }
 }

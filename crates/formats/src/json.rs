@@ -69,11 +69,29 @@ impl Encoder {
         Encoder { layout, writer, date }
     }
 
-    pub fn chunk(&mut self, out: &mut Vec<u8>, chunk: &Chunk<'_>) {
-        let (layout, group) = (self.layout, chunk.group());
-        if layout == Layout::Array {
+    pub fn chunk(&self, out: &mut Vec<u8>, chunk: &Chunk<'_>) {
+        if self.layout == Layout::Array {
             out.push(b'[');
         }
+        self.parts(chunk).for_each(|(part, _)| out.extend_from_slice(&part));
+        if self.layout == Layout::Array {
+            out.pop_if(|last| *last == b',');
+            out.push(b']');
+        }
+    }
+
+    /// The chunk as [`Chunk::encode_parts`] gives it, if each part can be written by itself.
+    pub fn lines<'a>(&self, chunk: &Chunk<'a>) -> Option<impl Iterator<Item = (Vec<u8>, usize)> + use<'a>> {
+        (self.layout == Layout::Lines).then(|| self.parts(chunk))
+    }
+
+    fn parts<'a>(&self, chunk: &Chunk<'a>) -> impl Iterator<Item = (Vec<u8>, usize)> + use<'a> {
+        let mut encoder = self.clone();
+        chunk.encode_parts(move |out, part| encoder.records(out, part))
+    }
+
+    fn records(&mut self, out: &mut Vec<u8>, chunk: &Chunk<'_>) {
+        let (layout, group) = (self.layout, chunk.group());
         chunk.records().for_each(|(store, record)| {
             self.record(out, store, record, group);
             match layout {
@@ -82,10 +100,6 @@ impl Encoder {
                 Layout::Stream => {}
             }
         });
-        if layout == Layout::Array {
-            out.pop_if(|last| *last == b',');
-            out.push(b']');
-        }
     }
 
     /// One object. A field of the record takes the place of an added one with the same key.

@@ -14,6 +14,7 @@ use crate::time;
 /// The most room that a record's table is given for keys that the script may add.
 const MAX_SPARE_KEYS: usize = 32;
 
+#[derive(Clone)]
 pub struct Spec {
     pub script: Script,
     pub function: String,
@@ -22,6 +23,8 @@ pub struct Spec {
     pub time_as_table: bool,
     pub null_as_marker: bool,
     pub sandbox: bool,
+    /// Whether each core may have a state of its own.
+    pub is_parallel: bool,
     /// The contents of `FLB_ENV`.
     pub variables: Vec<(String, String)>,
     pub slips: Slips,
@@ -29,6 +32,7 @@ pub struct Spec {
 }
 
 /// What follows when the script fails on a record.
+#[derive(Clone)]
 pub struct OnFailure {
     /// Whether the record goes on unchanged. If not, it is set aside.
     pub pass: bool,
@@ -116,6 +120,11 @@ impl Filter for LuaFilter {
         }
         stack.pop();
         batch.records = std::mem::replace(&mut caller.output, input);
+    }
+
+    fn fork(&self) -> Option<Box<dyn Filter>> {
+        let Caller { spec, log, .. } = &self.caller;
+        Some(Box::new(spec.is_parallel.then(|| LuaFilter::compile(spec.clone(), log.clone()))?.ok()?))
     }
 
     fn close(&mut self) {

@@ -45,6 +45,9 @@ options! {
         /// Keeps the script from running commands or native code. Turn it off for `os.execute`, `io.popen`, `ffi`,
         /// C modules, bytecode and most of `debug`.
         "sandbox" => sandbox: bool = "on",
+        /// Lets several copies of the script work at once, each with its own globals, `cb_init` and `cb_exit`. For a
+        /// script that remembers nothing from one record to the next. Records keep their order.
+        "parallel" => parallel: bool = "off",
     }
 }
 
@@ -66,6 +69,7 @@ fn build(build: &mut Build) -> Result<Box<dyn Filter>, Reported> {
         time_as_table: options.time_as_table,
         null_as_marker: options.enable_flb_null,
         sandbox: options.sandbox,
+        is_parallel: options.parallel,
         variables: build.environment.variables.clone(),
         slips: build.definitions::<Slips>().clone(),
         on_failure: OnFailure {

@@ -4,6 +4,7 @@ use std::path::Path;
 
 use memchr::memmem;
 
+#[derive(Clone)]
 pub struct Script {
     /// What messages call it.
     pub name: String,

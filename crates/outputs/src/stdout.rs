@@ -4,7 +4,7 @@ use skidway_formats::json::{Encoder, JsonOptions, Layout};
 use skidway_formats::{Lenient, display, otlp};
 use skidway_options::{Options, Reported, choice, options};
 use skidway_otlp::{Message, request_schema, text};
-use skidway_plugin::{Build, Chunk, Output, OutputPlugin, SendError};
+use skidway_plugin::{Build, Chunk, Output, OutputPlugin, RecordFailure, SendError};
 use skidway_record::Signal;
 
 use crate::write;
@@ -69,6 +69,11 @@ struct Stdout {
 
 impl Output for Stdout {
     fn send(&mut self, chunk: &Chunk<'_>) -> Result<(), SendError> {
+        if let (Format::Json(encoder), Signal::Logs) = (&self.format, chunk.signal())
+            && let Some(parts) = encoder.lines(chunk)
+        {
+            return write_parts(parts, chunk.record_count());
+        }
         let out = &mut self.buffer;
         match (&mut self.format, chunk.signal()) {
             (Format::Display, Signal::Logs) => display::chunk(out, chunk),
@@ -93,6 +98,22 @@ impl Output for Stdout {
     fn takes(&self, _signal: Signal) -> bool {
         true
     }
+}
+
+/// Each is written while it is still in the cache, and the next are being encoded.
+fn write_parts(parts: impl Iterator<Item = (Vec<u8>, usize)>, record_count: usize) -> Result<(), SendError> {
+    let mut written = 0;
+    for (lines, count) in parts {
+        match write::to_stdout(&lines) {
+            Err(SendError::Retry(error)) if written > 0 => {
+                let failure = |index| RecordFailure { index, retry: true, reason: format!("{error:#}") };
+                return Err(SendError::Partial((written..record_count).map(failure).collect()));
+            }
+            result => result?,
+        }
+        written += count;
+    }
+    Ok(())
 }
 
 fn as_request(out: &mut Vec<u8>, chunk: &Chunk<'_>) {

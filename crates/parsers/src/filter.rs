@@ -28,6 +28,7 @@ options! {
     no_effect: ["unescape_key"],
 }
 
+#[derive(Clone)]
 struct ParserFilter {
     source: Accessor,
     parsers: Vec<Parser>,
@@ -86,6 +87,10 @@ impl Filter for ParserFilter {
             }
             Verdict::Keep
         });
+    }
+
+    fn fork(&self) -> Option<Box<dyn Filter>> {
+        Some(Box::new(self.clone()))
     }
 }
 

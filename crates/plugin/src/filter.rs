@@ -24,6 +24,12 @@ pub trait Filter: Send {
         signal == Signal::Logs
     }
 
+    /// Another like it, not yet started, to work on other batches at the same time. Only for a filter that keeps
+    /// nothing from one batch for the next and leaves the context alone.
+    fn fork(&self) -> Option<Box<dyn Filter>> {
+        None
+    }
+
     /// Whether it works on the batch's [`Group`] and not on records. A condition is then put to the group, once.
     fn edits_group(&self) -> bool {
         false

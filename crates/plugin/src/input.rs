@@ -48,11 +48,24 @@ pub trait Input: Send {
     }
 }
 
+/// Makes the records of a batch that so far has only its text.
+pub type Finish = Box<dyn FnOnce(&mut Batch) + Send>;
+
 /// The engine, as an input sees it.
 pub trait Intake: Send + Sync {
     /// Runs the batch through the filters on the calling thread, and queues it for its outputs. Blocks while they
     /// are behind. The token may settle before this returns.
     fn emit(&self, batch: Batch, ack: Ack);
+
+    /// As `emit`, for an input that has more at hand: `finish` and the first filters may run on another core while it
+    /// reads on. Batches keep their order. The input must [`catch_up`](Intake::catch_up) before it waits for anything.
+    fn emit_soon(&self, mut batch: Batch, finish: Option<Finish>, ack: Ack) {
+        finish.into_iter().for_each(|finish| finish(&mut batch));
+        self.emit(batch, ack);
+    }
+
+    /// Returns once all that was emitted is queued.
+    fn catch_up(&self) {}
 
     /// How far a batch input has come, in bytes, for the progress line.
     fn progress(&self, done: u64, total: Option<u64>);

@@ -5,6 +5,7 @@
 
 mod ack;
 mod build;
+pub mod crew;
 mod emitter;
 mod filter;
 mod identity;
@@ -25,7 +26,7 @@ pub use build::{
 pub use emitter::{ERROR_LABEL, Emitter, ROOT_LABEL};
 pub use filter::{Filter, FilterContext, Predicate, Release};
 pub use identity::Identities;
-pub use input::{Input, InputContext, Intake};
+pub use input::{Finish, Input, InputContext, Intake};
 pub use leftovers::{ChunkFiles, Leftovers};
 pub use log::{Level, Log, Problem};
 pub use output::{Batching, Chunk, Output, RecordFailure, SendError};

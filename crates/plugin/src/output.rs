@@ -3,6 +3,7 @@ use std::time::Duration;
 
 use skidway_record::{Batch, Group, Record, Signal, Store};
 
+use crate::crew::{LEAST_TEXT, Lane, MOST_TEXT};
 use crate::{Error, Result};
 
 /// A destination. It encodes and sends, on a thread of its own, and may block.
@@ -114,6 +115,45 @@ impl<'a> Chunk<'a> {
         });
         rest.take(self.record_count)
     }
+
+    /// Encodes it in parts, several at a time. Gives the bytes of each in order, with its number of records.
+    pub fn encode_parts<E>(self, encode: E) -> impl Iterator<Item = (Vec<u8>, usize)> + use<'a, E>
+    where
+        E: FnOnce(&mut Vec<u8>, &Chunk<'_>) + Clone + Send + 'static,
+    {
+        let (mut rest, mut lane) = (self, Lane::default());
+        std::iter::from_fn(move || {
+            while rest.record_count > 0 && !lane.is_full() {
+                let (part, encode) = (rest.take_part(), encode.clone());
+                let (batches, Chunk { skipped, record_count, .. }) = (part.batches.to_vec(), part);
+                let share = |batch: &Arc<Batch>| batch.store.text_size().min(MOST_TEXT);
+                let room = batches.iter().map(share).sum::<usize>() * 5 / 4;
+                lane.push(move || {
+                    let mut out = Vec::with_capacity(room);
+                    encode(&mut out, &Chunk { batches: &batches, skipped, record_count });
+                    (out, record_count)
+                });
+            }
+            lane.pop()
+        })
+    }
+
+    /// Takes off its first batches, until they are worth a job.
+    fn take_part(&mut self) -> Chunk<'a> {
+        while let Some((first, others)) = self.batches.split_first().filter(|(it, _)| it.records.len() <= self.skipped) {
+            (self.batches, self.skipped) = (others, self.skipped - first.records.len());
+        }
+        let (mut size, mut records) = (0, 0);
+        let is_wanted = |batch: &&Arc<Batch>| {
+            let is_wanted = size < 2 * LEAST_TEXT && records < self.skipped + self.record_count;
+            (size, records) = (size + batch.store.text_size(), records + usize::from(is_wanted) * batch.records.len());
+            is_wanted
+        };
+        let count = self.batches.iter().take_while(is_wanted).count();
+        let part;
+        (part, *self) = self.split_at((records - self.skipped).min(self.record_count));
+        Chunk { batches: &part.batches[..count], ..part }
+    }
 }
 
 #[derive(Debug)]
@@ -172,5 +212,23 @@ mod tests {
         for (start, end) in (0..6).flat_map(|start| (start + 1..=6).map(move |end| (start, end))) {
             assert_eq!(places(whole.split_at(start).1.split_at(end - start).0), places(whole)[start..end]);
         }
+    }
+
+    #[test]
+    fn encoded_parts_hold_each_record_once_and_in_order() {
+        let record = |number| format!(r#"{{"{number}":"{}"}}"#, "x".repeat(LEAST_TEXT / 2));
+        let batch_of = |numbers: std::ops::Range<u8>| {
+            Arc::new(batch(&numbers.map(record).collect::<Vec<_>>().iter().map(String::as_str).collect::<Vec<_>>()))
+        };
+        let batches = [0..1, 1..6, 6..7, 7..8, 8..10].map(batch_of);
+        let keys = |out: &mut Vec<u8>, part: &Chunk<'_>| {
+            part.records().for_each(|(store, record)| out.extend(store.text(store.fields(record.body)[0].key)));
+        };
+        for (start, end) in (0..10).flat_map(|start| (start + 1..=10).map(move |end| (start, end))) {
+            let parts: Vec<_> = Chunk::new(&batches).split_at(start).1.split_at(end - start).0.encode_parts(keys).collect();
+            assert!(parts.iter().all(|(bytes, count)| bytes.len() == *count && *count > 0));
+            assert_eq!(parts.into_iter().flat_map(|(bytes, _)| bytes).collect::<Vec<_>>(), b"0123456789"[start..end]);
+        }
+        assert_eq!(Chunk::new(&batches).encode_parts(keys).count(), 2);
     }
 }

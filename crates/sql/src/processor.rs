@@ -54,6 +54,7 @@ fn column_of(columns: &[Column], key: &[u8]) -> Option<usize> {
     columns.iter().position(|column| matches!(column, Column::All) || selects(column))
 }
 
+#[derive(Clone)]
 struct Sql {
     select: Select,
     /// Holds a computed value while the record's store is being read.
@@ -77,6 +78,10 @@ impl Filter for Sql {
             }
             Verdict::Keep
         });
+    }
+
+    fn fork(&self) -> Option<Box<dyn Filter>> {
+        Some(Box::new(self.clone()))
     }
 }
 

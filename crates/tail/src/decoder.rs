@@ -18,6 +18,11 @@ pub trait Decoder: Send {
     fn flush_all(&mut self, batch: &mut Batch, offset: u64);
     fn change_file(&mut self, path: &[u8]);
 
+    /// One that decodes the next lines in its place, on another thread. Only if no line depends on another.
+    fn stand_in(&self) -> Option<Box<dyn Decoder>> {
+        None
+    }
+
     /// Under a rate limit, the time before which no more is read.
     fn rests_until(&self) -> Option<Instant> {
         None
@@ -51,5 +56,9 @@ impl Decoder for LineDecoder {
 
     fn change_file(&mut self, path: &[u8]) {
         self.change_file(path);
+    }
+
+    fn stand_in(&self) -> Option<Box<dyn Decoder>> {
+        Some(Box::new(self.stand_in()?))
     }
 }

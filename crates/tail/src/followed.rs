@@ -6,9 +6,9 @@ use std::os::unix::ffi::OsStrExt;
 use std::path::PathBuf;
 use std::time::{Instant, SystemTime};
 
-use skidway_multiline::Line;
-use skidway_plugin::{Ack, InputContext, Level, Log};
-use skidway_record::{Batch, Store, Tag, Text};
+use skidway_plugin::crew::LEAST_TEXT;
+use skidway_plugin::{Ack, Finish, InputContext, Level, Log};
+use skidway_record::{Batch, Store, Tag};
 
 use crate::decoder::Decoder;
 use crate::descriptor::Descriptor;
@@ -177,12 +177,7 @@ impl Followed {
         self.count_long_lines(outlet);
         let mut batch = Batch::with_store(self.tag.clone(), Store::from_block(block));
         batch.file = if outlet.has_several_files { self.key.number() } else { 0 };
-        if !outlet.lines.list.is_empty() {
-            let lines = outlet.lines.list.iter();
-            let mut lines =
-                lines.map(|line| Line { text: Text::at(line.range.clone()), offset: line.offset, cut: line.cut });
-            self.decoder.decode(&mut batch, &mut lines);
-        }
+        let finish = self.decode(&mut batch, &mut outlet.lines);
         match flush {
             _ if self.decoder.held_offset().is_none() => {}
             Flush::Nothing | Flush::LastLine => {}
@@ -198,7 +193,24 @@ impl Followed {
         } else {
             mem::take(&mut self.inherited)
         });
-        if batch.records.is_empty() && batch.rejected.is_empty() { ack.settle() } else { context.emit(batch, ack) }
+        if finish.is_none() && batch.records.is_empty() && batch.rejected.is_empty() {
+            ack.settle();
+        } else {
+            context.intake.emit_soon(batch, finish, ack);
+        }
+    }
+
+    /// Makes records of the lines, or gives the work of it if another core can do that.
+    fn decode(&mut self, batch: &mut Batch, lines: &mut Lines) -> Option<Finish> {
+        if lines.list.is_empty() {
+            return None;
+        }
+        let Some(mut decoder) = (batch.store.text_size() >= LEAST_TEXT).then(|| self.decoder.stand_in()).flatten() else {
+            self.decoder.decode(batch, &mut lines.in_store());
+            return None;
+        };
+        let lines = mem::replace(lines, Lines { list: Vec::with_capacity(lines.list.capacity()), too_long: 0 });
+        Some(Box::new(move |batch| decoder.decode(batch, &mut lines.in_store())))
     }
 
     fn count_long_lines(&self, outlet: &mut Outlet) {

@@ -91,6 +91,7 @@ impl Follower {
             }
             was_idle = self.files.waiting() == 0;
             if was_idle {
+                context.intake.catch_up();
                 self.folders.forget();
                 if self.bytes_read > read_before {
                     context.stop.wait_until(Instant::now() + REST);

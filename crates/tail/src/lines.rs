@@ -3,6 +3,7 @@
 use std::ops::Range;
 
 use encoding_rs::{Encoding, UTF_8};
+use skidway_record::Text;
 
 use crate::encoding::{Unit, append_as_utf8};
 use crate::window::Window;
@@ -45,6 +46,14 @@ pub struct Lines {
     pub list: Vec<Line>,
     /// How many lines were over the limit.
     pub too_long: u64,
+}
+
+impl Lines {
+    /// For a store that was made from their block.
+    pub fn in_store(&self) -> impl Iterator<Item = skidway_multiline::Line> {
+        let in_store = |it: &Line| skidway_multiline::Line { text: Text::at(it.range.clone()), offset: it.offset, cut: it.cut };
+        self.list.iter().map(in_store)
+    }
 }
 
 #[derive(Debug)]

@@ -4,8 +4,7 @@ use std::os::unix::ffi::OsStrExt;
 use std::path::Path;
 
 use anyhow::{Context, Result};
-use skidway_multiline::Line;
-use skidway_record::{Batch, Store, Text};
+use skidway_record::{Batch, Store};
 
 use crate::lines::{LineRules, Lines, Splitter};
 use crate::spec::Spec;
@@ -19,8 +18,7 @@ pub fn records(spec: &Spec, lines: &[String], path: &Path) -> Result<Batch> {
     let mut splitter = Splitter::new(rules, 0);
     let mut batch = Batch::with_store(tag, Store::from_block(splitter.split(&mut window, true, &mut found)));
     let mut decoder = (spec.records)(path.as_os_str().as_bytes());
-    let mut lines = found.list.into_iter().map(|it| Line { text: Text::at(it.range), offset: it.offset, cut: it.cut });
-    decoder.decode(&mut batch, &mut lines);
+    decoder.decode(&mut batch, &mut found.in_store());
     decoder.flush_all(&mut batch, splitter.line_start());
     Ok(batch)
 }

@@ -8,6 +8,7 @@ use skidway_record::{Batch, Label};
 use skidway_watch::tap::{self, Before, Remainder};
 use skidway_watch::{Count, Owner, Role, Stage, View, size_of_records};
 
+#[derive(Clone)]
 pub(super) struct Meter {
     /// The stage's place in the view.
     pub place: usize,

@@ -1,6 +1,7 @@
 //! The way of a batch from its input, through processors and filters, to the outputs that take it.
 
 mod entrance;
+mod head_start;
 mod meter;
 mod plan;
 mod routes;
@@ -18,6 +19,8 @@ use skidway_record::{Batch, Label, Signal};
 use skidway_watch::{Flow, Matcher, Role, View};
 
 pub(crate) use self::entrance::Entrance;
+use self::head_start::Forks;
+pub(crate) use self::head_start::{HeadStart, Runner};
 use self::meter::Meter;
 use self::plan::{Destination, Rules, Step};
 use self::trip::Trip;
@@ -52,6 +55,7 @@ struct Stage {
     processor: Processor,
     home: Home,
     meter: Meter,
+    forks: Option<Arc<Forks>>,
 }
 
 /// Where a stage stands, and so where the records that it releases go on.
@@ -136,15 +140,21 @@ impl Router {
     fn add_filter(&mut self, processor: Processor, home: Home, label: &Label) -> usize {
         let role = if matches!(home, Home::Consumer { .. }) { Role::Consumer } else { Role::Filter };
         let meter = Meter::new(&mut self.view, role, &processor.log, None, Some(label.clone()));
-        self.stages.push(Stage { processor, home, meter });
-        self.stages.len() - 1
+        self.add_stage(processor, home, meter)
+    }
+
+    fn add_stage(&mut self, processor: Processor, home: Home, meter: Meter) -> usize {
+        let stage = self.stages.len();
+        let forks = matches!(home, Home::Input(_) | Home::Filter { .. }).then(|| Forks::of(&processor, stage, &meter));
+        self.stages.push(Stage { processor, home, meter, forks: forks.flatten() });
+        stage
     }
 
     fn add_processors(&mut self, processors: Vec<Processor>, home: Home, owner: &Meter) -> Range<usize> {
         let start = self.stages.len();
         for (position, processor) in processors.into_iter().enumerate() {
             let meter = owner.for_processor(&mut self.view, &processor.log, position);
-            self.stages.push(Stage { processor, home, meter });
+            self.add_stage(processor, home, meter);
         }
         start..self.stages.len()
     }
@@ -177,6 +187,7 @@ impl Router {
 
     pub fn close(&mut self) {
         self.processors().for_each(|processor| processor.filter.close());
+        self.stages.iter().filter_map(|stage| stage.forks.as_ref()).for_each(|forks| forks.close());
     }
 
     /// When a filter next has something to release.

@@ -12,7 +12,7 @@ use skidway_watch::{Flow, tap};
 
 use super::entrance::Point;
 use super::plan::Exit;
-use super::{Exits, Home, NO_INPUT, Router, routes};
+use super::{Exits, Home, NO_INPUT, Router, Stage, routes};
 use crate::dead_letters::{CYCLE, NO_LABEL};
 
 /// How often one record may start again under a new tag or label. Only a cycle of rules comes near it.
@@ -21,6 +21,8 @@ const MAX_HOPS: u32 = 32;
 const MAX_COPIES: usize = 256;
 /// A filter may make many records of one, or release those that it held.
 const MIN_RECORDS: usize = 1024;
+/// From this many on, padding a batch's store pays.
+const MANY_RECORDS: usize = 16;
 
 pub(super) struct Trip<'a> {
     router: &'a mut Router,
@@ -65,6 +67,16 @@ impl<'a> Trip<'a> {
         let mut job = Job { batch, ack, way: Way { last: meter.map(|meter| meter.place), ..Way::default() } };
         self.hand_on_rejected(&log, &mut job);
         self.enter(label.as_deref().unwrap_or(ROOT_LABEL), job, &log);
+        self.finish();
+    }
+
+    /// For a batch that has passed the stages up to this one in its head start.
+    pub fn start_after_stage(mut self, stage: usize, batch: Batch, ack: Ack) {
+        let Stage { home, meter, processor, .. } = &self.router.stages[stage];
+        let way = Way { next: stage + 1, last: Some(meter.place), ..self.way_at(*home) };
+        let (log, mut job) = (processor.log.clone(), Job { batch, ack, way });
+        self.hand_on_rejected(&log, &mut job);
+        self.pass_label(job);
         self.finish();
     }
 
@@ -245,7 +257,10 @@ impl<'a> Trip<'a> {
     }
 
     /// Outputs without processors share one batch. Every other exit gets one to change: a copy, but for the last.
-    fn fan_out(&mut self, exits: Vec<Exit>, Job { batch, ack, way }: Job) {
+    fn fan_out(&mut self, exits: Vec<Exit>, Job { mut batch, ack, way }: Job) {
+        if batch.records.len() >= MANY_RECORDS {
+            batch.store.pad();
+        }
         let copies = std::iter::repeat_n(Arc::new(batch), exits.len());
         for (exit, batch) in exits.into_iter().zip(copies) {
             let own = |batch| Job { batch: Arc::unwrap_or_clone(batch), ack: ack.share(), way };

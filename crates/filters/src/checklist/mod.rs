@@ -48,6 +48,7 @@ options! {
     }
 }
 
+#[derive(Clone)]
 struct Mark {
     key: Constant,
     text: Constant,
@@ -88,7 +89,7 @@ fn build(build: &mut Build<'_>) -> Result<Box<dyn Filter>, Reported> {
     let entries = entries(&text);
     let list = if mode == Mode::Exact { List::exact(entries) } else { List::partial(entries) };
     let time_log = prints_time.then(|| build.instance.log.clone());
-    Ok(Box::new(Checklist { key, list, lowercase: ignores_case.then(Vec::new), marks, time_log }))
+    Ok(Box::new(Checklist { key, list: list.into(), lowercase: ignores_case.then(Vec::new), marks, time_log }))
 }
 
 fn read(path: &Path) -> Result<Vec<u8>, String> {
@@ -104,9 +105,10 @@ fn entries(text: &[u8]) -> impl Iterator<Item = &[u8]> {
     lines.map(|line| line.strip_suffix(b"\r").unwrap_or(line)).filter(|line| !matches!(line, [] | [b'#', ..]))
 }
 
+#[derive(Clone)]
 struct Checklist {
     key: Accessor,
-    list: List,
+    list: std::sync::Arc<List>,
     /// A buffer, if case is ignored.
     lowercase: Option<Vec<u8>>,
     marks: Vec<Mark>,
@@ -144,6 +146,10 @@ impl Filter for Checklist {
                 }
             }
         }
+    }
+
+    fn fork(&self) -> Option<Box<dyn Filter>> {
+        Some(Box::new(self.clone()))
     }
 }
 

@@ -7,6 +7,7 @@ use super::convert::{Type, convert};
 use super::hash::hash;
 use crate::constant::{Constant, put_last};
 
+#[derive(Clone)]
 pub enum Action {
     Insert(Constant),
     Upsert(Constant),

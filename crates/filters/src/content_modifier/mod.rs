@@ -120,6 +120,7 @@ enum Root {
     Group,
 }
 
+#[derive(Clone)]
 struct ContentModifier {
     root: Root,
     /// The keys that lead from the root to the map that is changed.
@@ -174,6 +175,10 @@ impl Filter for ContentModifier {
 
     fn edits_group(&self) -> bool {
         matches!(self.root, Root::Group)
+    }
+
+    fn fork(&self) -> Option<Box<dyn Filter>> {
+        Some(Box::new(self.clone()))
     }
 }
 

@@ -73,6 +73,7 @@ fn build(build: &mut Build<'_>) -> Result<Box<dyn Filter>, Reported> {
     }))
 }
 
+#[derive(Clone)]
 struct Modify {
     condition: Condition,
     rules: Vec<Rule>,
@@ -91,6 +92,10 @@ impl Filter for Modify {
     fn apply(&mut self, batch: &mut Batch, _: &mut FilterContext) {
         self.rules.iter_mut().for_each(|rule| rule.store_constants(&mut batch.store));
         batch.edit(|store, record| or_reject(self.edit(store, record)));
+    }
+
+    fn fork(&self) -> Option<Box<dyn Filter>> {
+        Some(Box::new(self.clone()))
     }
 }
 

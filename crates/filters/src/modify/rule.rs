@@ -5,6 +5,7 @@ use skidway_regex::{MatchError, Regex};
 
 use crate::constant::{Constant, put_last};
 
+#[derive(Clone)]
 pub enum Rule {
     Set { key: Constant, value: Constant },
     Add { key: Constant, value: Constant },
@@ -14,6 +15,7 @@ pub enum Rule {
     Move { prefix: String, to_end: bool },
 }
 
+#[derive(Clone)]
 pub enum Keys {
     Named(String),
     Starting(String),

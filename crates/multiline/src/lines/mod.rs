@@ -9,7 +9,7 @@ use std::sync::Arc;
 use std::time::{Duration, Instant};
 
 use skidway_plugin::Ack;
-use skidway_record::{Batch, Text};
+use skidway_record::{Batch, Text, Time};
 
 use crate::group::{Group, Holder, Sink};
 use crate::joiner::{Item, JoinSpec, Joiner};
@@ -62,7 +62,7 @@ impl LineSpec {
             Method::FirstLine(spec) => State::FirstLine(Box::new(FirstLine::new(spec.clone()))),
             Method::DockerMode(spec) => State::DockerMode(Box::new(DockerMode::new(spec.clone()))),
         };
-        LineDecoder { settings: self.settings.clone(), path: path.into(), state }
+        LineDecoder { settings: self.settings.clone(), path: path.into(), state, read_at: None }
     }
 }
 
@@ -74,6 +74,8 @@ pub struct LineDecoder {
     settings: Arc<Settings>,
     path: Box<[u8]>,
     state: State,
+    /// When its lines were read, if that isn't now.
+    read_at: Option<Time>,
 }
 
 enum State {
@@ -92,7 +94,7 @@ impl LineDecoder {
 
     fn decode_lines(&mut self, batch: &mut Batch, lines: &mut dyn Iterator<Item = Line>) {
         batch.records.reserve(lines.size_hint().0);
-        let mut writer = Writer::new(&self.settings, &self.path, &mut batch.store);
+        let mut writer = Writer::new(&self.settings, &self.path, &mut batch.store, self.read_at.unwrap_or_else(Time::now));
         let sink = &mut Sink { batch, ack: &mut Ack::none() };
         if let State::Join(_, joiner) = &mut self.state {
             joiner.start_batch();
@@ -110,6 +112,16 @@ impl LineDecoder {
         let before = sink.batch.records.len();
         self.state.park(sink, &Ack::none(), Instant::now());
         self.state.finish(before, &mut writer, sink.batch, offset);
+    }
+
+    /// One that parses the lines just read in its place, at any later time. Only if no line depends on another.
+    pub fn stand_in(&self) -> Option<LineDecoder> {
+        (matches!(self.state, State::Single) && self.settings.parser.is_some()).then(|| LineDecoder {
+            settings: self.settings.clone(),
+            path: self.path.clone(),
+            state: State::Single,
+            read_at: Some(Time::now()),
+        })
     }
 
     /// The offset of the oldest line that waits for the rest of its record; 0 while one of the file before does.
@@ -136,7 +148,7 @@ impl LineDecoder {
     }
 
     fn flush(&mut self, batch: &mut Batch, offset: u64, quiet_since: Option<Instant>) {
-        let mut writer = Writer::new(&self.settings, &self.path, &mut batch.store);
+        let mut writer = Writer::new(&self.settings, &self.path, &mut batch.store, Time::now());
         self.state.close(quiet_since, &mut writer, &mut Sink { batch, ack: &mut Ack::none() }, offset);
     }
 

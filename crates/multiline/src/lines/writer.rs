@@ -13,13 +13,13 @@ pub struct Writer<'a> {
 }
 
 impl<'a> Writer<'a> {
-    pub fn new(settings: &'a Settings, path: &[u8], store: &mut Store) -> Writer<'a> {
+    pub fn new(settings: &'a Settings, path: &[u8], store: &mut Store, clock: Time) -> Writer<'a> {
         Writer {
             settings,
             key: store.add_text(&settings.key),
             path: settings.path_key.as_ref().map(|key| Field::new(store.add_text(key), store.add_str(path))),
             offset_key: settings.offset_key.as_ref().map(|key| store.add_text(key)),
-            clock: Time::now(),
+            clock,
         }
     }
 
