@@ -37,7 +37,7 @@ fn build(build: &mut Build<'_>) -> Result<Box<dyn Filter>, Reported> {
     let NestOptions { operation, patterns, nest_under, nested_under, add_prefix, remove_prefix } = build.options()?;
     let prefix = match (add_prefix, remove_prefix) {
         (None, None) => Ok(Prefix::Same),
-        (Some(prefix), None) => Ok(Prefix::Add(Constant::new(prefix))),
+        (Some(prefix), None) => Ok(Prefix::Add(Constant::new(prefix), Box::default())),
         (None, Some(prefix)) => Ok(Prefix::Remove(prefix)),
         _ => Err(build.error_at("remove_prefix", "`add_prefix` and `remove_prefix` can't be used together")),
     };
@@ -61,21 +61,30 @@ fn build(build: &mut Build<'_>) -> Result<Box<dyn Filter>, Reported> {
 #[derive(Clone)]
 enum Prefix {
     Same,
-    Add(Constant),
+    /// With the keys last made in this batch.
+    Add(Constant, Box<[Text; 32]>),
     Remove(String),
 }
 
 impl Prefix {
     fn store_in(&mut self, store: &mut Store) {
-        if let Prefix::Add(prefix) = self {
+        if let Prefix::Add(prefix, made) = self {
             prefix.store_in(store);
+            made.fill(Text::EMPTY);
         }
     }
 
+    /// Records mostly have the keys of the one before, so the key at `place` is seldom made anew.
     #[inline]
-    fn apply(&self, store: &mut Store, key: Text) -> Text {
+    fn apply(&mut self, store: &mut Store, key: Text, place: usize) -> Text {
         match self {
-            Prefix::Add(prefix) => store.concat([prefix.text(), key]),
+            Prefix::Add(prefix, made) => {
+                let made = &mut made[place % made.len()];
+                if made.is_empty() || !store.is(made.skip(prefix.text().len()), store.text(key)) {
+                    *made = store.concat([prefix.text(), key]);
+                }
+                *made
+            }
             Prefix::Remove(prefix) if store.text(key).starts_with(prefix.as_bytes()) => key.skip(prefix.len()),
             _ => key,
         }
@@ -98,7 +107,9 @@ impl Nest {
             !moves
         });
         if !self.moved.is_empty() {
-            self.moved.iter_mut().for_each(|field| field.key = self.prefix.apply(store, field.key));
+            for (place, field) in self.moved.iter_mut().enumerate() {
+ field.key = self.prefix.apply(store, field.key, place);
+}
             let map = store.add_fields(self.moved.drain(..));
             store.append(body, self.key.text(), Value::Map(map));
         }
@@ -131,7 +142,7 @@ impl Lift {
     fn edit(&mut self, store: &mut Store, body: &mut Fields) -> bool {
         let mut is_misfit = false;
         store.retain(body, |store, field| {
-            if field.key.len() != self.key.len() || store.text(field.key) != self.key.as_bytes() {
+            if !store.is(field.key, self.key.as_bytes()) {
                 return true;
             }
             let map = field.value.as_map();
@@ -142,7 +153,7 @@ impl Lift {
         for map in self.maps.drain(..) {
             for index in 0..map.len() {
                 let Field { key, value } = store.fields(map)[index];
-                let key = self.prefix.apply(store, key);
+                let key = self.prefix.apply(store, key, index);
                 store.append(body, key, value);
             }
         }

@@ -1,11 +1,10 @@
 //! The time of an event as a JSON value.
 
-use std::io::Write;
-
 use jiff::Timestamp;
+use jiff::tz::Offset;
 use skidway_options::choice;
 use skidway_record::Time;
-use skidway_record::number::{write_float, write_integer};
+use skidway_record::number::{eight_digits, write_float, write_integer};
 
 choice! {
     #[derive(Default)]
@@ -19,19 +18,17 @@ choice! {
     }
 }
 
-const SECONDS_PER_DAY: i64 = 86_400;
-
 #[derive(Clone, Debug)]
 pub struct DateWriter {
     format: DateFormat,
-    /// The day of the last record, and its text with the opening quote.
-    day: Option<i64>,
-    day_text: Vec<u8>,
+    /// The second of the last record, and its text from the opening quote to the point.
+    second: Option<i64>,
+    second_text: [u8; 21],
 }
 
 impl DateWriter {
     pub fn new(format: DateFormat) -> DateWriter {
-        DateWriter { format, day: None, day_text: Vec::new() }
+        DateWriter { format, second: None, second_text: [0; 21] }
     }
 
     #[inline]
@@ -50,28 +47,27 @@ impl DateWriter {
         }
     }
 
-    /// The calendar is consulted once a day, and the time of day is a few multiplications.
     #[inline(always)]
     fn calendar(&mut self, out: &mut Vec<u8>, time: Time, separator: u8, end: &[u8]) {
-        let day = time.seconds().div_euclid(SECONDS_PER_DAY);
-        if self.day != Some(day) && !self.turn_to(day) {
-            // Beyond the year 9999 there is no date to write, and the number loses nothing.
+        if self.second != Some(time.seconds()) && !self.turn_to(time.seconds(), separator) {
+            // Outside the years 0 to 9999 there is no date to write, and the number loses nothing.
             return double(out, time);
         }
-        let second = time.seconds().rem_euclid(SECONDS_PER_DAY) as u32;
-        let ([h0, h1], [m0, m1], [s0, s1]) = (digits(second / 3600), digits(second / 60 % 60), digits(second % 60));
-        let [f0, f1, f2, f3, f4, f5] = digits(time.nanos() / 1000);
-        out.extend_from_slice(&self.day_text);
-        out.extend_from_slice(&[separator, h0, h1, b':', m0, m1, b':', s0, s1, b'.', f0, f1, f2, f3, f4, f5]);
+        out.extend_from_slice(&self.second_text);
+        out.extend_from_slice(&eight_digits(time.nanos() / 1000)[2..]);
         out.extend_from_slice(end);
     }
 
-    #[cold]
-    fn turn_to(&mut self, day: i64) -> bool {
-        let Ok(midnight) = Timestamp::from_second(day.saturating_mul(SECONDS_PER_DAY)) else { return false };
-        self.day = Some(day);
-        self.day_text.clear();
-        write!(self.day_text, "\"{}", midnight.strftime("%Y-%m-%d")).is_ok()
+    fn turn_to(&mut self, second: i64, separator: u8) -> bool {
+        let at = Timestamp::from_second(second).map(|at| Offset::UTC.to_datetime(at));
+        let Some(at) = at.ok().filter(|at| at.year() >= 0) else { return false };
+        let number = |[high, middle, low]: [i16; 3]| eight_digits(high as u32 * 10_000 + middle as u32 * 100 + low as u32);
+        let [y0, y1, y2, y3, n0, n1, d0, d1] = number([at.year(), at.month().into(), at.day().into()]);
+        let [_, _, h0, h1, m0, m1, s0, s1] = number([at.hour(), at.minute(), at.second()].map(i16::from));
+        self.second_text =
+            [b'"', y0, y1, y2, y3, b'-', n0, n1, b'-', d0, d1, separator, h0, h1, b':', m0, m1, b':', s0, s1, b'.'];
+        self.second = Some(second);
+        true
     }
 }
 

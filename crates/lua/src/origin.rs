@@ -102,7 +102,7 @@ pub fn write_skeleton(out: &mut Vec<u8>, store: &Store, fields: Fields, is_map: 
     }
     for field in store.fields(fields) {
         if is_map {
-            write::string(out, store.text(field.key));
+            write::value(out, store, Value::Str(field.key));
         }
         if is_lossy(field.value, null_as_marker) {
             write::value(out, store, field.value);

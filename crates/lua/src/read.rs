@@ -84,13 +84,23 @@ struct Entry {
 }
 
 /// In the order of output.
-#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+#[derive(Clone, Copy)]
 enum Place {
     /// A key of the template, by its position there.
     Old(u32),
     /// A positive integer key, which has no text yet.
     Index(u32),
     New,
+}
+
+impl Place {
+    fn rank(self) -> u64 {
+        match self {
+            Place::Old(position) => position.into(),
+            Place::Index(index) => 1 << 32 | u64::from(index),
+            Place::New => u64::MAX,
+        }
+    }
 }
 
 /// The map or array that a table was made from, or else the one that stood in its place.
@@ -121,6 +131,7 @@ impl Template {
     }
 
     /// The position of `key`; the last, if it repeats.
+    #[inline]
     fn find(&self, store: &Store, key: &[u8]) -> Option<usize> {
         if self.sorted.is_empty() {
             return store.position(self.map, key);
@@ -152,10 +163,11 @@ impl Reader<'_, '_> {
     }
 
     /// `None` for a value that is left out.
+    #[inline(always)]
     fn value(&mut self, slot: Slot, old: Value, key: Option<Text>) -> Result<Option<Value>, Fault> {
         Ok(Some(match self.stack.get(slot) {
             Item::Str(bytes) => match old {
-                Value::Str(text) | Value::Bin(text) | Value::Ext(_, text) if self.store.text(text) == bytes => old,
+                Value::Str(text) | Value::Bin(text) | Value::Ext(_, text) if self.store.is(text, bytes) => old,
                 _ => Value::Str(add_text(self.store, bytes)?),
             },
             Item::Number(number) => self.number(number, old, key),
@@ -183,6 +195,7 @@ impl Reader<'_, '_> {
         key.is_some_and(|key| keys.iter().any(|listed| listed.as_bytes() == self.store.text(key)))
     }
 
+    #[inline(never)]
     fn table(&mut self, table: Slot, old: Value, key: Option<Text>) -> Result<Value, Fault> {
         let address = self.enter(table)?;
         let template = self.template(table, address, old)?;
@@ -340,13 +353,13 @@ impl Reader<'_, '_> {
         }
         let entries = &mut self.scratch.entries;
         let present = first..entries.len();
-        entries[present.clone()].sort_unstable_by_key(|entry| entry.place);
+        entries[present.clone()].sort_unstable_by_key(|entry| entry.place.rank());
         self.stack.push_copy(table);
         let assigned = self.stack.look_up(self.aids.assigned_nulls);
         for (position, &field) in fields.iter().enumerate().filter(|(_, field)| is_null(field)) {
             let place = Place::Old(position as u32);
             if template.find(self.store, self.store.text(field.key)) == Some(position)
-                && entries[present.clone()].binary_search_by_key(&place, |entry| entry.place).is_err()
+                && entries[present.clone()].binary_search_by_key(&place.rank(), |entry| entry.place.rank()).is_err()
                 && !has_item(self.stack, assigned, position as i32)
             {
                 entries.push(Entry { place, field });
@@ -362,10 +375,13 @@ impl Reader<'_, '_> {
                 entry.field.key = key_text(store, Value::Int(index.into()));
             }
         }
-        entries[first..].sort_unstable_by(|a, b| {
-            a.place.cmp(&b.place).then_with(|| store.text(a.field.key).cmp(store.text(b.field.key)))
-        });
-        store.add_fields(entries.drain(first..).map(|entry| entry.field))
+        let own = &mut entries[first..];
+        own.sort_unstable_by_key(|entry| entry.place.rank());
+        let new = own.partition_point(|entry| !matches!(entry.place, Place::New));
+        own[new..].sort_unstable_by_key(|entry| store.text(entry.field.key));
+        let map = store.add_fields(own.iter().map(|entry| entry.field));
+        entries.truncate(first);
+        map
     }
 }
 

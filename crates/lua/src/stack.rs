@@ -65,6 +65,10 @@ impl Slot {
         Self(self.0.saturating_add(distance))
     }
 
+    fn bit(self) -> u64 {
+        1u64.checked_shl(self.0.into()).unwrap_or(0)
+    }
+
     fn index(self) -> c_int {
         self.0.into()
     }
@@ -127,6 +131,8 @@ pub struct Stack<'vm> {
     state: *mut ffi::lua_State,
     /// Mirrors `lua_gettop`. Lua allows a frame 8,000 slots.
     height: u16,
+    /// A bit for each of the lowest slots that is known to hold a table, which spares asking Lua before each use.
+    tables: u64,
     vm: PhantomData<&'vm mut Vm>,
 }
 
@@ -135,7 +141,7 @@ impl Stack<'_> {
     /// `state` is valid, and used through the result alone while that lives.
     unsafe fn of(state: *mut ffi::lua_State) -> Self {
         // SAFETY: the caller's promise. A whole Lua stack has fewer than 2^16 slots.
-        Self { state, height: unsafe { ffi::lua_gettop(state) } as u16, vm: PhantomData }
+        Self { state, height: unsafe { ffi::lua_gettop(state) } as u16, tables: 0, vm: PhantomData }
     }
 
     pub fn height(&self) -> u16 {
@@ -163,11 +169,13 @@ impl Stack<'_> {
     /// Pops a value into `slot`.
     pub fn replace(&mut self, slot: Slot) {
         assert!(slot.0 < self.height);
+        self.tables &= !slot.bit();
         self.height -= 1;
         // SAFETY: both the slot and the value exist.
         unsafe { ffi::lua_replace(self.state, slot.index()) }
     }
 
+    #[inline(always)]
     pub fn get(&self, slot: Slot) -> Item<'_> {
         let (state, index) = (self.state, slot.index());
         // SAFETY: each accessor matches the type, so none converts or allocates. A string stays alive while it is on
@@ -246,7 +254,9 @@ impl Stack<'_> {
         assert!(items <= MAX_TABLE && fields <= MAX_TABLE);
         // SAFETY: the sizes are within LuaJIT's limits.
         unsafe { ffi::lua_createtable(self.state, items as c_int, fields as c_int) };
-        self.pushed()
+        let table = self.pushed();
+        self.tables |= table.bit();
+        table
     }
 
     /// Pushes `table[index]`.
@@ -270,6 +280,7 @@ impl Stack<'_> {
         self.expect_table(table);
         // SAFETY: the slot holds a table, so the stack has a value to use as the key.
         unsafe { ffi::lua_rawget_(self.state, table.index()) };
+        self.tables &= !Slot(self.height).bit();
         Slot(self.height)
     }
 
@@ -296,6 +307,7 @@ impl Stack<'_> {
             self.height -= 1;
             return None;
         }
+        self.tables &= !Slot(self.height).bit();
         Some((Slot(self.height), self.pushed()))
     }
 
@@ -330,6 +342,8 @@ impl Stack<'_> {
         // SAFETY: the function, its arguments and the handler exist, the results fit, and the call is protected.
         let status =
             unsafe { ffi::lua_pcall(self.state, arguments.into(), results.into(), handler.map_or(0, Slot::index)) };
+        // An unsandboxed script can reach into any frame.
+        self.tables = 0;
         if status != ffi::LUA_OK {
             self.height = function.0;
             return Err(self.pop_error());
@@ -349,6 +363,7 @@ impl Stack<'_> {
 
     fn pushed(&mut self) -> Slot {
         self.height += 1;
+        self.tables &= !Slot(self.height).bit();
         Slot(self.height)
     }
 
@@ -356,8 +371,12 @@ impl Stack<'_> {
         assert!(self.height >= values);
     }
 
-    fn expect_table(&self, slot: Slot) {
-        // SAFETY: any slot may be read.
-        assert!(unsafe { ffi::lua_type(self.state, slot.index()) } == ffi::LUA_TTABLE);
+    #[inline(always)]
+    fn expect_table(&mut self, slot: Slot) {
+        if slot.0 > self.height || self.tables & slot.bit() == 0 {
+            // SAFETY: any slot may be read.
+            assert!(unsafe { ffi::lua_type(self.state, slot.index()) } == ffi::LUA_TTABLE);
+            self.tables |= slot.bit();
+        }
     }
 }

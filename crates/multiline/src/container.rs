@@ -30,9 +30,10 @@ pub fn parse_cri(store: &mut Store, line: Text, keys: &mut Option<CriKeys>) -> O
         return None;
     }
     let time = parse_time(&bytes[..gap]);
-    let parts = [0..gap, gap + 1..gap + 7, gap + 8..gap + 9, gap + 10..bytes.len()];
+    let end = bytes.len();
     let CriKeys(keys) = *keys.get_or_insert_with(|| CriKeys::new(store));
-    let fields = keys.into_iter().zip(parts).map(|(key, part)| Field::new(key, Value::Str(line.slice(part))));
+    let field = |place: usize, part| Field::new(keys[place], Value::Str(line.slice(part)));
+    let fields = [field(0, 0..gap), field(1, gap + 1..gap + 7), field(2, gap + 8..gap + 9), field(3, gap + 10..end)];
     Some((store.add_fields(fields), time))
 }
 

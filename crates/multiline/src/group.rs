@@ -126,7 +126,7 @@ impl Group {
     }
 
     /// Ends the text with a newline, unless it is empty or has one.
-    #[inline]
+    #[inline(always)]
     pub fn end_line(&mut self, store: &Store) {
         if self.text.bytes(store).last().is_some_and(|&last| last != b'\n') {
             self.text.append_newline(store);
@@ -216,7 +216,7 @@ impl KeptText {
         if self.copy.is_empty() { store.text(self.span) } else { &self.copy }
     }
 
-    #[inline]
+    #[inline(always)]
     fn append(&mut self, store: &Store, text: Text) {
         if self.len() == 0 {
             self.span = text;
@@ -228,7 +228,7 @@ impl KeptText {
         }
     }
 
-    #[inline]
+    #[inline(always)]
     fn append_newline(&mut self, store: &Store) {
         if !self.span.is_empty() && store.byte_after(self.span) == Some(b'\n') {
             self.span = Text::at(self.span.range().start..self.span.range().end + 1);
@@ -275,7 +275,9 @@ impl KeptFields {
             move_fields(&mut self.list[..self.parked], &std::mem::take(&mut self.store), store);
             self.parked = 0;
         }
-        store.add_fields(self.list.drain(..))
+        let fields = store.add_fields(self.list.iter().copied());
+        self.list.clear();
+        fields
     }
 }
 
@@ -335,11 +337,7 @@ pub struct NamedGroup {
 impl Groups {
     #[inline]
     pub fn named(&mut self, name: Text, sink: &mut Sink<'_>) -> &mut NamedGroup {
-        let bytes = sink.batch.store.text(name);
-        let found = self
-            .0
-            .iter()
-            .position(|named| named.name.len() == bytes.len() && (name.is_empty() || *named.name == *bytes));
+        let found = self.0.iter().position(|named| sink.batch.store.is(name, &named.name));
         let index = found.unwrap_or_else(|| self.add(name, sink));
         &mut self.0[index]
     }

@@ -134,7 +134,7 @@ impl Spec {
         let is_empty = |value| matches!(value, Value::Str(text) if text.is_empty());
         let mut fields = store.fields(*body).iter().enumerate();
         let found = fields.find(|(_, field)| {
-            field.key.len() == key.len() && store.text(field.key) == key.as_bytes() && !is_empty(field.value)
+            store.is(field.key, key.as_bytes()) && !is_empty(field.value)
         });
         let Some((index, field)) = found else { return Stamp::Absent };
         let text = store.str(field.value);

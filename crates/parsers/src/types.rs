@@ -29,8 +29,7 @@ impl Types {
         }
         for index in 0..body.len() {
             let field = store.fields(body)[index];
-            let is_key = |key: &str| key.len() == field.key.len() && key.as_bytes() == store.text(field.key);
-            if let Some((_, wanted)) = self.0.iter().find(|(key, _)| is_key(key))
+            if let Some((_, wanted)) = self.0.iter().find(|(key, _)| store.is(field.key, key.as_bytes()))
                 && let Some(value) = store.str(field.value).and_then(|text| convert(text, *wanted))
             {
                 store.fields_mut(body)[index].value = value;
@@ -65,6 +64,9 @@ impl OptionValue for Types {
 #[inline]
 fn convert(text: &[u8], wanted: Type) -> Option<Value> {
     match wanted {
+        Type::Integer if text.len() <= 18 && text.iter().all(u8::is_ascii_digit) => {
+            Some(Value::Int(text.iter().fold(0, |number, digit| number * 10 + i64::from(digit - b'0'))))
+        }
         Type::Integer => Some(Value::Int(integer(text, 10).clamp(i64::MIN.into(), i64::MAX.into()) as i64)),
         Type::Hex => {
             let number = integer(text, 16);

@@ -26,13 +26,46 @@ impl<'a> Cursor<'a> {
     #[inline(always)]
     pub fn put_first<const N: usize>(&mut self, count: usize, bytes: [u8; N]) {
         assert!(count <= N);
-        if self.at.addr() + N > self.end {
-            self.lend(|out| grow(out, N));
-        }
+        self.make_room(N);
         // SAFETY: the buffer has room for `N` bytes at `at`, and `at` moves past no more than those.
         unsafe {
             self.at.cast::<[u8; N]>().write(bytes);
             self.at = self.at.add(count);
+        }
+    }
+
+    /// Writes the first `count` bytes of the middle between the two others.
+    #[inline(always)]
+    pub fn put_between<const N: usize>(&mut self, before: u8, (count, middle): (usize, [u8; N]), after: [u8; 2]) {
+        assert!(count <= N);
+        self.make_room(N + 3);
+        // SAFETY: all three end within the room, and all is written up to where `at` moves.
+        unsafe {
+            self.at.write(before);
+            self.at.add(1).cast::<[u8; N]>().write(middle);
+            self.at.add(1 + count).cast::<[u8; 2]>().write(after);
+            self.at = self.at.add(count + 3);
+        }
+    }
+
+    /// Joins the first bytes of each piece, and keeps `total` bytes of that.
+    #[inline(always)]
+    pub fn put_joined<const N: usize>(&mut self, pieces: [(usize, [u8; N]); 4], total: usize) {
+        self.make_room(4 * N);
+        let mut length = 0;
+        for (count, bytes) in pieces {
+            // SAFETY: each piece before it has taken at most `N` bytes of the room.
+            unsafe { self.at.add(length).cast::<[u8; N]>().write(bytes) };
+            length += count.min(N);
+        }
+        // SAFETY: `length` bytes are written.
+        self.at = unsafe { self.at.add(total.min(length)) };
+    }
+
+    #[inline(always)]
+    fn make_room(&mut self, room: usize) {
+        if self.at.addr() + room > self.end {
+            self.lend(|out| grow(out, room));
         }
     }
 
@@ -86,8 +119,9 @@ mod tests {
         for count in (0..500).map(|number| number % 9) {
             cursor.put_first(count, *b"12345678");
             cursor.lend(|out| out.push(b'|'));
-            cursor.put(*b"ab");
-            expected.extend([&b"12345678"[..count], b"|ab"].concat());
+            cursor.put_between(b'<', (count, *b"12345678"), *b"/>");
+            cursor.put_joined([(1, *b"a."), (2, *b"bc"), (0, *b".."), (2, *b"d.")], 4);
+            expected.extend([&b"12345678"[..count], b"|<", &b"12345678"[..count], b"/>abcd"].concat());
         }
         drop(cursor);
         assert_eq!(out, expected);

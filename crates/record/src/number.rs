@@ -5,6 +5,32 @@ pub fn write_integer(out: &mut Vec<u8>, number: impl itoa::Integer) {
     out.extend_from_slice(itoa::Buffer::new().format(number).as_bytes());
 }
 
+/// The eight digits of a number below a hundred million, with zeros before them.
+#[inline(always)]
+pub fn eight_digits(number: u32) -> [u8; 8] {
+    (digit_values(number) | ZEROS).to_le_bytes()
+}
+
+/// How many digits a number below a hundred million has, and those.
+#[inline(always)]
+pub(crate) fn short_integer(number: u32) -> (usize, [u8; 8]) {
+    let values = digit_values(number);
+    let zeros = (values | 1 << 56).trailing_zeros() / 8;
+    (8 - zeros as usize, ((values | ZEROS) >> (8 * zeros)).to_le_bytes())
+}
+
+const ZEROS: u64 = u64::from_le_bytes([b'0'; 8]);
+
+/// A digit in each byte. It divides two halves by 100 at once, then four quarters by 10.
+#[inline(always)]
+fn digit_values(number: u32) -> u64 {
+    let halves = u64::from(number / 10_000) | u64::from(number % 10_000) << 32;
+    let hundreds = ((halves * 10_486) >> 20) & 0x0000_007f_0000_007f;
+    let quarters = hundreds | (halves - 100 * hundreds) << 16;
+    let tens = ((quarters * 103) >> 10) & 0x000f_000f_000f_000f;
+    tens | (quarters - 10 * tens) << 8
+}
+
 /// Writes the shortest digits that read back the same, laid out as Fluent Bit does: `3.0`, `0.0001`, `1e-05`,
 /// `1e+21`. What is not finite is written as `NaN`, `inf` or `-inf`.
 pub fn write_float(out: &mut Vec<u8>, number: f64) {
@@ -44,6 +70,15 @@ pub fn write_ruby_float(out: &mut Vec<u8>, number: f64) {
 #[cfg(test)]
 mod tests {
     use super::*;
+
+    #[test]
+    fn short_integers_have_their_digits() {
+        for number in (0..10_000).flat_map(|half| [half, half * 10_001]) {
+            let (count, digits) = short_integer(number);
+            assert_eq!(digits[..count], *number.to_string().as_bytes());
+            assert_eq!(eight_digits(number), *format!("{number:08}").as_bytes());
+        }
+    }
 
     #[test]
     fn floats_are_laid_out_as_in_fluent_bit() {

@@ -20,10 +20,14 @@ pub(crate) struct Table {
     pub(crate) open: Vec<Field>,
 }
 
+/// How little text a block may have for each of its fields, those that filters add included, and need no more room.
+const TEXT_PER_FIELD: usize = 12;
+const LARGE_BLOCK: usize = 128 << 10;
+
 /// The start of a map or array under construction.
 #[derive(Clone, Copy, Debug)]
 #[must_use]
-pub struct Mark(pub(crate) usize);
+pub struct Mark(usize);
 
 /// How much a store held at some moment.
 #[derive(Clone, Copy, Debug)]
@@ -62,7 +66,9 @@ impl Store {
 
     /// Takes over a block that was read; [`Text::at`] then names its parts.
     pub fn from_block(block: Vec<u8>) -> Store {
-        Store { bytes: block, ..Store::default() }
+        // Room that isn't used costs nothing, where a table that grows is copied again and again.
+        let fields = Vec::with_capacity(block.len().min(LARGE_BLOCK) / TEXT_PER_FIELD);
+        Store { bytes: block, table: Table { fields, open: Vec::new() }, scratch: Vec::new() }
     }
 
     pub fn has_room(&self, bytes: usize) -> bool {
@@ -100,6 +106,22 @@ impl Store {
         &self.bytes[text.range()]
     }
 
+    /// Whether the text is these bytes. Keys are short, and calling the C library would cost more than comparing them.
+    #[inline(always)]
+    pub fn is(&self, text: Text, bytes: &[u8]) -> bool {
+        if text.len() != bytes.len() {
+            return false;
+        }
+        let own = self.text(text);
+        match bytes.len() {
+            0 => true,
+            1..4 => own[0] == bytes[0] && own[own.len() / 2] == bytes[bytes.len() / 2] && own.last() == bytes.last(),
+            4..8 => own.first_chunk::<4>() == bytes.first_chunk() && own.last_chunk::<4>() == bytes.last_chunk(),
+            8..=16 => own.first_chunk::<8>() == bytes.first_chunk() && own.last_chunk::<8>() == bytes.last_chunk(),
+            _ => own == bytes,
+        }
+    }
+
     /// What follows the text in the store, such as the end of a line that was read.
     #[inline]
     pub fn byte_after(&self, text: Text) -> Option<u8> {
@@ -117,6 +139,12 @@ impl Store {
         let start = self.bytes.len();
         self.bytes.extend_from_slice(bytes.as_ref());
         self.text_since(start)
+    }
+
+    /// Gives `earlier`, which may be from any store, if this one has these bytes there.
+    #[inline]
+    pub fn add_text_again(&mut self, bytes: &[u8], earlier: Text) -> Text {
+        if self.bytes.get(earlier.range()) == Some(bytes) { earlier } else { self.add_text(bytes) }
     }
 
     #[inline]
@@ -168,7 +196,7 @@ impl Store {
     /// Where `key` stands in the map. Of duplicate keys the last counts, as in JSON output.
     #[inline]
     pub fn position(&self, map: Fields, key: &[u8]) -> Option<usize> {
-        self.fields(map).iter().rposition(|field| field.key.len() == key.len() && self.text(field.key) == key)
+        self.fields(map).iter().rposition(|field| self.is(field.key, key))
     }
 
     #[inline]
@@ -176,7 +204,7 @@ impl Store {
         self.position(map, key).map(|index| self.fields(map)[index].value)
     }
 
-    #[inline]
+    #[inline(always)]
     pub fn add_fields(&mut self, fields: impl IntoIterator<Item = Field>) -> Fields {
         let start = self.table.fields.len();
         self.table.fields.extend(fields);
@@ -250,7 +278,7 @@ impl Store {
     }
 
     /// Adds a field at the end. The run moves to the end of the table first, unless it is there already.
-    #[inline]
+    #[inline(always)]
     pub fn append(&mut self, fields: &mut Fields, key: Text, value: Value) {
         if fields.range().end != self.table.fields.len() {
             *fields = self.duplicate(*fields);
@@ -269,7 +297,11 @@ impl Store {
     pub fn remove(&mut self, fields: &mut Fields, index: usize) -> Field {
         let run = self.fields_mut(*fields);
         let removed = run[index];
-        run.copy_within(index + 1.., index);
+        if index == 0 {
+            fields.start += 1;
+        } else {
+            run.copy_within(index + 1.., index);
+        }
         fields.len -= 1;
         removed
     }
@@ -277,8 +309,9 @@ impl Store {
     /// Keeps the fields for which `keep`, given the store and the field, says so.
     #[inline]
     pub fn retain(&mut self, fields: &mut Fields, mut keep: impl FnMut(&Store, Field) -> bool) {
-        let mut end = fields.range().start;
-        for index in fields.range() {
+        let Some(kept) = self.fields(*fields).iter().position(|&field| !keep(self, field)) else { return };
+        let mut end = fields.range().start + kept;
+        for index in end + 1..fields.range().end {
             let field = self.table.fields[index];
             if keep(self, field) {
                 self.table.fields[end] = field;
@@ -291,7 +324,7 @@ impl Store {
     /// Removes every field with this key.
     #[inline]
     pub fn remove_key(&mut self, map: &mut Fields, key: &[u8]) {
-        self.retain(map, |store, field| field.key.len() != key.len() || store.text(field.key) != key);
+        self.retain(map, |store, field| !store.is(field.key, key));
     }
 }
 
@@ -320,6 +353,16 @@ mod tests {
 
         assert_eq!(json::to_string(&store, Value::Map(first)), r#"{"b":2,"new":5}"#);
         assert_eq!(json::to_string(&store, Value::Map(second)), r#"{"c":[4],"new":true}"#);
+    }
+
+    #[test]
+    fn a_text_is_no_other_that_differs_in_one_byte() {
+        let mut store = Store::default();
+        for length in 0..20 {
+            let (text, same) = (store.add_text(vec![b'a'; length]), vec![b'a'; length]);
+            assert!(store.is(text, &same) && !store.is(text, &vec![b'a'; length + 1]));
+            assert!((0..length).all(|at| !store.is(text, &[&same[..at], b"b", &same[at + 1..]].concat())));
+        }
     }
 
     #[test]

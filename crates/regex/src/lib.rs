@@ -15,7 +15,7 @@ mod tests;
 
 use std::fmt;
 use std::ops::Range;
-use std::sync::Arc;
+use std::sync::{Arc, OnceLock};
 
 pub use matches::Matches;
 use pcre::{Mode, Program, UNSET};
@@ -68,6 +68,8 @@ struct Compiled {
     /// For each group, the PCRE2 groups that stand for it: more than one where `\g` calls it.
     copies: Vec<Vec<usize>>,
     has_calls: bool,
+    /// A bit for each ASCII byte with which no line starts that has a match. Worked out at the first search.
+    ruled_out_starts: OnceLock<u128>,
 }
 
 impl Regex {
@@ -92,6 +94,7 @@ impl Regex {
             names: tree.named_groups(),
             has_calls: translation.copies.iter().enumerate().any(|(number, copies)| copies != &[number]),
             copies: translation.copies,
+            ruled_out_starts: OnceLock::new(),
         })))
     }
 
@@ -135,7 +138,15 @@ impl Regex {
         self.0.names.iter().rev().filter(|group| &*group.name == name).find_map(|group| captures.get(group.number))
     }
 
-    fn search(&self, subject: &[u8], starts: Starts, mut spans: Option<&mut Vec<Span>>) -> Result<bool, MatchError> {
+    /// Most searches for a pattern with `^` fail at the first byte, which costs far less to see here.
+    #[inline]
+    fn search(&self, subject: &[u8], starts: Starts, spans: Option<&mut Vec<Span>>) -> Result<bool, MatchError> {
+        let ruled_out = *self.0.ruled_out_starts.get_or_init(|| self.0.unicode.ruled_out_starts());
+        let starts_badly = subject.first().is_some_and(|&first| first < 128 && ruled_out >> first & 1 == 1);
+        if starts_badly && memchr::memchr(b'\n', subject).is_none() { Ok(false) } else { self.run(subject, starts, spans) }
+    }
+
+    fn run(&self, subject: &[u8], starts: Starts, mut spans: Option<&mut Vec<Span>>) -> Result<bool, MatchError> {
         let Compiled { ascii, unicode, pattern, .. } = &*self.0;
         let found = if let Some(program) = ascii
             && let Some(subject) = program.accept(subject)

@@ -74,11 +74,35 @@ impl Program {
         }
     }
 
+    /// For a pattern that matches only at the start of a line: the ASCII bytes that can't be the first there.
+    pub fn ruled_out_starts(&self) -> u128 {
+        const AT_LINE_STARTS: u32 = 2;
+        let mut kind = 0u32;
+        // SAFETY: that fact is 32 bits wide, each subject is one valid character, and the match data is freed once.
+        unsafe {
+            pcre2_pattern_info_8(self.code.as_ptr(), PCRE2_INFO_FIRSTCODETYPE, (&raw mut kind).cast());
+            if kind != AT_LINE_STARTS && !self.anchored {
+                return 0;
+            }
+            let data = allocated(pcre2_match_data_create_8(1, ptr::null_mut()));
+            let scratch = Scratch::new(THREAD_STACK);
+            pcre2_set_match_limit_8(scratch.context, 1000);
+            // A hard partial match says whether more text could make a difference.
+            let options = PCRE2_ANCHORED | PCRE2_PARTIAL_HARD | PCRE2_NO_JIT;
+            let fails = |byte: &u8| {
+                pcre2_match_8(self.code.as_ptr(), byte, 1, 0, options, data, scratch.context) == PCRE2_ERROR_NOMATCH
+            };
+            let bytes = (0..128).filter(fails).fold(0, |bytes, byte| bytes | 1 << byte);
+            pcre2_match_data_free_8(data);
+            bytes
+        }
+    }
+
     /// Pairs the program with `bytes`, if they are in its encoding.
     #[inline]
     pub fn accept<'a>(&'a self, bytes: &'a [u8]) -> Option<Subject<'a>> {
         let fits = match self.mode {
-            Mode::Ascii => bytes.is_ascii(),
+            Mode::Ascii => is_ascii(bytes),
             Mode::Unicode => simdutf8::basic::from_utf8(bytes).is_ok(),
         };
         fits.then_some(Subject { program: self, bytes })
@@ -156,7 +180,7 @@ impl Scratch {
         }
     }
 
-    #[inline]
+    #[inline(always)]
     fn search(
         &mut self,
         Subject { program, bytes }: Subject<'_>,
@@ -204,6 +228,14 @@ impl Drop for Scratch {
             pcre2_jit_stack_free_8(self.stack);
         }
     }
+}
+
+/// The standard library's takes the last bytes one by one, and most subjects are little more than those.
+#[inline]
+fn is_ascii(bytes: &[u8]) -> bool {
+    let Some(last) = bytes.last_chunk::<16>() else { return bytes.is_ascii() };
+    let all = bytes.as_chunks().0.iter().fold(u128::from_ne_bytes(*last), |all, next| all | u128::from_ne_bytes(*next));
+    all & u128::from_ne_bytes([0x80; 16]) == 0
 }
 
 fn allocated<T>(pointer: *mut T) -> *mut T {

@@ -35,7 +35,7 @@ pub enum Starts {
     From(usize),
 }
 
-#[inline]
+#[inline(always)]
 pub fn run(subject: Subject<'_>, starts: Starts, mut spans: Option<&mut Vec<Span>>) -> Result<bool, Exhausted> {
     let length = subject.len();
     let first = if let Starts::From(first) = starts { first } else { 0 };

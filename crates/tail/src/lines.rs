@@ -139,7 +139,7 @@ impl Splitter {
         }
     }
 
-    #[inline]
+    #[inline(always)]
     fn end_line(&mut self, bytes: &[u8], mut range: Range<usize>, unit: Unit, lines: &mut Lines) {
         if std::mem::take(&mut self.overrun) {
             return;

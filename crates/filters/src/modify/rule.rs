@@ -1,6 +1,6 @@
 //! The edits that `modify` makes.
 
-use skidway_record::{Field, Fields, Store};
+use skidway_record::{Fields, Store};
 use skidway_regex::{MatchError, Regex};
 
 use crate::constant::{Constant, put_last};
@@ -79,27 +79,20 @@ impl Keys {
     }
 }
 
-#[inline]
-fn is_named(store: &Store, field: Field, key: &[u8]) -> bool {
-    field.key.len() == key.len() && store.text(field.key) == key
-}
-
 fn count(store: &Store, map: Fields, key: &[u8]) -> usize {
-    store.fields(map).iter().filter(|field| is_named(store, **field, key)).count()
+    store.fields(map).iter().filter(|field| store.is(field.key, key)).count()
 }
 
 fn rename(store: &mut Store, map: &mut Fields, from: &[u8], to: &Constant, clash: Clash) {
-    if store.position(*map, from).is_none() {
-        return;
-    }
+    let Some(last) = store.position(*map, from) else { return };
     if store.position(*map, to.bytes()).is_some() {
         if clash == Clash::Yield || from == to.bytes() {
             return;
         }
         store.remove_key(map, to.bytes());
     }
-    for index in 0..map.len() {
-        if is_named(store, store.fields(*map)[index], from) {
+    for index in 0..map.len().min(last + 1) {
+        if store.is(store.fields(*map)[index].key, from) {
             store.fields_mut(*map)[index].key = to.text();
         }
     }

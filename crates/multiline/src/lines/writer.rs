@@ -41,7 +41,7 @@ impl<'a> Writer<'a> {
     }
 
     /// Sends the line as the input's parser reads it, else as text.
-    #[inline]
+    #[inline(always)]
     pub fn send_parsed(&mut self, batch: &mut Batch, line: Text, offset: u64) -> Result<(), String> {
         match self.settings.parser.as_ref().map_or(Ok(None), |parser| parser.parse(&mut batch.store, line))? {
             Some((body, time)) => self.send_fields(batch, body, time, offset),
@@ -56,7 +56,7 @@ impl<'a> Writer<'a> {
         batch.records.push(Record::new(time.unwrap_or_else(|| self.now()), body));
     }
 
-    #[inline]
+    #[inline(always)]
     pub fn send_text(&mut self, batch: &mut Batch, line: Text, offset: u64) {
         let record = self.text_record(&mut batch.store, line, offset);
         batch.records.push(record);
@@ -68,7 +68,7 @@ impl<'a> Writer<'a> {
         batch.reject(record, reason);
     }
 
-    #[inline]
+    #[inline(always)]
     fn text_record(&mut self, store: &mut Store, line: Text, offset: u64) -> Record {
         let mut body = store.add_fields([]);
         self.label(store, &mut body, offset);
@@ -79,13 +79,16 @@ impl<'a> Writer<'a> {
     /// Labels the records from this position on.
     #[inline]
     pub fn label_from(&self, first: usize, batch: &mut Batch, offset: u64) {
+        if self.path.is_none() && self.offset_key.is_none() {
+            return;
+        }
         for record in &mut batch.records[first..] {
             self.label(&mut batch.store, &mut record.body, offset);
         }
     }
 
     /// Adds `path_key` and `offset_key`.
-    #[inline]
+    #[inline(always)]
     fn label(&self, store: &mut Store, body: &mut Fields, offset: u64) {
         if let Some(path) = self.path {
             store.append(body, path.key, path.value);

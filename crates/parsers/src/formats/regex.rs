@@ -1,4 +1,4 @@
-use std::cell::RefCell;
+use std::cell::{Cell, RefCell};
 use std::ops::Range;
 
 use skidway_record::{Field, Fields, Store, Text, Value};
@@ -6,6 +6,7 @@ use skidway_regex::{Captures, MatchError, Regex};
 
 thread_local! {
     static CAPTURES: RefCell<Captures> = const { RefCell::new(Captures::new()) };
+    static LAST_NAMES: Cell<Text> = const { Cell::new(Text::EMPTY) };
 }
 
 /// A regular expression whose named groups become fields.
@@ -41,10 +42,17 @@ impl Pattern {
 
     #[inline]
     fn fields(&self, store: &mut Store, text: Text, captures: &Captures) -> Fields {
-        let names = store.add_text(&self.names);
-        store.add_fields(self.groups.iter().filter_map(|(number, name)| {
+        let names = store.add_text_again(self.names.as_bytes(), LAST_NAMES.get());
+        LAST_NAMES.set(names);
+        let mut has_empty = false;
+        let mut fields = store.add_fields(self.groups.iter().map(|(number, name)| {
             let value = text.slice(captures.get(*number).unwrap_or_default());
-            (!self.skip_empty || !value.is_empty()).then(|| Field::new(names.slice(name.clone()), Value::Str(value)))
-        }))
+            has_empty |= value.is_empty();
+            Field::new(names.slice(name.clone()), Value::Str(value))
+        }));
+        if has_empty && self.skip_empty {
+            store.retain(&mut fields, |_, field| field.value.as_str().is_some_and(|text| !text.is_empty()));
+        }
+        fields
     }
 }

@@ -142,9 +142,13 @@ pub(super) fn digits<'a>(text: &mut &'a [u8]) -> &'a [u8] {
 
 #[inline]
 pub(super) fn fraction(text: &mut &[u8]) -> Option<u32> {
-    const NANOS: [u32; 9] = [100_000_000, 10_000_000, 1_000_000, 100_000, 10_000, 1000, 100, 10, 1];
-    let digits = digits(text);
-    (!digits.is_empty()).then(|| digits.iter().zip(NANOS).map(|(digit, nanos)| u32::from(digit - b'0') * nanos).sum())
+    let mut nanos = u32::from(digit(text)?) * 100_000_000;
+    for worth in [10_000_000, 1_000_000, 100_000, 10_000, 1000, 100, 10, 1] {
+        let Some(digit) = digit(text) else { return Some(nanos) };
+        nanos += u32::from(digit) * worth;
+    }
+    digits(text);
+    Some(nanos)
 }
 
 /// The index of the name that comes next, in full or as its first three letters.

@@ -32,6 +32,11 @@ pub(super) fn write<V: Vectors>(vectors: V, out: &mut Vec<u8>, bytes: &[u8], ran
             at += count;
             continue;
         }
+        if vectors.bits(unprintable) & first_lanes(count) == 0 {
+            with_backslashes(vectors, &mut out, vectors.store(lanes), vectors.bits(quotes), count);
+            at += count;
+            continue;
+        }
         let breaks = vectors.bits(vectors.or(vectors.equal(lanes, b'\n'), vectors.equal(lanes, b'\t')));
         let rare = vectors.bits(unprintable) & !breaks & first_lanes(count);
         let letters = vectors.store(vectors.replace(vectors.replace(lanes, b'\n', b'n'), b'\t', b't'));
@@ -51,13 +56,18 @@ pub(super) fn write<V: Vectors>(vectors: V, out: &mut Vec<u8>, bytes: &[u8], ran
 /// Writes the first `count` bytes, with a backslash before each that is marked. No branch depends on the text.
 #[inline(always)]
 fn with_backslashes<V: Vectors>(vectors: V, out: &mut Cursor<'_>, window: [u8; WIDTH], marks: u32, count: usize) {
-    let marks = (marks & first_lanes(count)).to_le_bytes();
-    for (part, (eight, marks)) in window.as_chunks::<8>().0.iter().zip(marks).enumerate() {
-        let mut source = [b'\\'; 16];
-        source[..8].copy_from_slice(eight);
-        let length = count.saturating_sub(8 * part).min(8) + marks.count_ones() as usize;
-        out.put_first(length, vectors.pick(source, WITH_BACKSLASHES[usize::from(marks)]));
-    }
+    let marks = marks & first_lanes(count);
+    let [a, b, c, d]: [[u8; 8]; 4] = wide::bytemuck::cast(window);
+    let pieces =
+        [spread(vectors, a, marks), spread(vectors, b, marks >> 8), spread(vectors, c, marks >> 16), spread(vectors, d, marks >> 24)];
+    out.put_joined(pieces, count + marks.count_ones() as usize);
+}
+
+/// Goes by the lowest eight marks.
+#[inline(always)]
+fn spread<V: Vectors>(vectors: V, eight: [u8; 8], marks: u32) -> (usize, [u8; 16]) {
+    let (source, marks) = (wide::bytemuck::cast([eight, [b'\\'; 8]]), marks as u8);
+    (8 + marks.count_ones() as usize, vectors.pick(source, WITH_BACKSLASHES[usize::from(marks)]))
 }
 
 /// Writes the control character or the non-ASCII text that starts `rest`, and tells how many bytes that was.

@@ -2,6 +2,7 @@
 
 mod duplicates;
 mod escape;
+mod numbers;
 mod read;
 #[cfg(test)]
 mod tests;

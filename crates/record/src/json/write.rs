@@ -2,9 +2,9 @@ use std::ops::Range;
 
 use super::duplicates::{last_of_each, may_have_duplicates};
 use super::escape::{self, hex_digit};
-use super::vectors::{Vectors, WIDTH, first_lanes, with_best};
+use super::vectors::{Vectors, WIDTH, first_lanes, window_at, with_best};
 use crate::cursor::Cursor;
-use crate::number::{write_float, write_integer, write_ruby_float};
+use crate::number::{short_integer, write_float, write_integer, write_ruby_float};
 use crate::{Field, Fields, Store, Value};
 
 /// Writes JSON that is always valid: bytes that are not UTF-8 become U+FFFD, floats that are not finite become
@@ -33,6 +33,7 @@ impl Writer {
 
     /// Writes the entries of `map` and the closing brace. `out` ends with the opening brace, or with an entry of
     /// the caller's own and a comma.
+    #[inline]
     pub fn finish_map(self, out: &mut Vec<u8>, store: &Store, map: Fields) {
         with_best!(vectors => Pen { writer: self, vectors }.finish_map(out, store, map));
     }
@@ -77,7 +78,7 @@ impl<V: Vectors> Pen<V> {
     #[inline(always)]
     fn finish_map(self, out: &mut Vec<u8>, store: &Store, map: Fields) {
         let fields = store.fields(map);
-        if may_have_duplicates(store, fields) {
+        if fields.len() > 1 && may_have_duplicates(store, fields) {
             self.fields::<true>(out, store, &last_of_each(store, fields));
         } else {
             self.fields::<true>(out, store, fields);
@@ -95,11 +96,17 @@ impl<V: Vectors> Pen<V> {
                     if HAS_KEYS {
                         self.string_and(b':', &mut out, bytes, field.key.range());
                     }
-                    if let Value::Str(text) = field.value {
-                        self.string_and(b',', &mut out, bytes, text.range());
-                    } else {
-                        out.lend(|out| self.value(out, store, field.value));
-                        out.put([b',']);
+                    match field.value {
+                        Value::Str(text) => self.string_and(b',', &mut out, bytes, text.range()),
+                        Value::Int(number @ 0..100_000_000) => {
+                            let (count, digits) = short_integer(number as u32);
+                            out.put_first(count, digits);
+                            out.put([b',']);
+                        }
+                        value => {
+                            out.lend(|out| self.value(out, store, value));
+                            out.put([b',']);
+                        }
                     }
                 }
             },
@@ -110,18 +117,18 @@ impl<V: Vectors> Pen<V> {
     #[inline(always)]
     fn string_and(self, next: u8, out: &mut Cursor<'_>, bytes: &[u8], range: Range<usize>) {
         let (vectors, length) = (self.vectors, range.end - range.start);
-        out.put([b'"']);
         if length <= WIDTH
-            && let Some(window) = bytes.get(range.start..range.start + WIDTH).and_then(<[u8]>::first_chunk)
+            && let Some(window) = window_at(bytes, range.start)
             && let lanes = vectors.load(window)
             && let special = vectors.or(vectors.quotes_and_backslashes(lanes), vectors.unprintable(lanes))
             && vectors.bits(special) & first_lanes(length) == 0
         {
-            out.put_first(length, vectors.store(lanes));
+            out.put_between(b'"', (length, vectors.store(lanes)), [b'"', next]);
         } else {
+            out.put([b'"']);
             out.lend(|out| self.escaped(out, bytes, range));
+            out.put([b'"', next]);
         }
-        out.put([b'"', next]);
     }
 
     fn string(self, out: &mut Vec<u8>, bytes: &[u8], range: Range<usize>) {

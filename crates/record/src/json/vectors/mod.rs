@@ -68,10 +68,17 @@ pub(super) trait Vectors: Copy {
 /// The bytes at `at`, with zeros for what lies beyond the end.
 #[inline(always)]
 pub(super) fn load_at<V: Vectors>(vectors: V, bytes: &[u8], at: usize) -> V::Lanes {
-    match bytes.get(at..at + WIDTH).and_then(<[u8]>::first_chunk) {
+    match window_at(bytes, at) {
         Some(window) => vectors.load(window),
         None => vectors.load(&short_window(bytes, at)),
     }
+}
+
+#[inline(always)]
+pub(super) fn window_at(bytes: &[u8], at: usize) -> Option<&Window> {
+    // The mask, which changes no real position, spares a check for overflow.
+    let at = at & isize::MAX as usize;
+    bytes.get(at..at + WIDTH)?.first_chunk()
 }
 
 #[cold]
