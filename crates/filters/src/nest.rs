@@ -108,8 +108,8 @@ impl Nest {
         });
         if !self.moved.is_empty() {
             for (place, field) in self.moved.iter_mut().enumerate() {
- field.key = self.prefix.apply(store, field.key, place);
-}
+                field.key = self.prefix.apply(store, field.key, place);
+            }
             let map = store.add_fields(self.moved.drain(..));
             store.append(body, self.key.text(), Value::Map(map));
         }

@@ -61,7 +61,8 @@ impl DateWriter {
     fn turn_to(&mut self, second: i64, separator: u8) -> bool {
         let at = Timestamp::from_second(second).map(|at| Offset::UTC.to_datetime(at));
         let Some(at) = at.ok().filter(|at| at.year() >= 0) else { return false };
-        let number = |[high, middle, low]: [i16; 3]| eight_digits(high as u32 * 10_000 + middle as u32 * 100 + low as u32);
+        let number =
+            |[high, middle, low]: [i16; 3]| eight_digits(high as u32 * 10_000 + middle as u32 * 100 + low as u32);
         let [y0, y1, y2, y3, n0, n1, d0, d1] = number([at.year(), at.month().into(), at.day().into()]);
         let [_, _, h0, h1, m0, m1, s0, s1] = number([at.hour(), at.minute(), at.second()].map(i16::from));
         self.second_text =

@@ -60,7 +60,8 @@ fn parse_time(text: &[u8]) -> Option<Time> {
         recent.get(text).map(|(seconds, nanos)| Time::new(seconds, nanos)).or_else(|| {
             let time = parse_time_anew(text)?;
             let start = text.iter().position(|&byte| matches!(byte, b'.' | b',')).map(|mark| mark + 1);
-            let digits = |start: usize| start..start + text[start..].iter().take_while(|byte| byte.is_ascii_digit()).count();
+            let digits =
+                |start: usize| start..start + text[start..].iter().take_while(|byte| byte.is_ascii_digit()).count();
             recent.set(text, start.map(digits), time.seconds());
             Some(time)
         })

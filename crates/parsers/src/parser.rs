@@ -133,9 +133,7 @@ impl Spec {
         let Some(TimeField { key, parser, keep }) = &self.time else { return Stamp::Absent };
         let is_empty = |value| matches!(value, Value::Str(text) if text.is_empty());
         let mut fields = store.fields(*body).iter().enumerate();
-        let found = fields.find(|(_, field)| {
-            store.is(field.key, key.as_bytes()) && !is_empty(field.value)
-        });
+        let found = fields.find(|(_, field)| store.is(field.key, key.as_bytes()) && !is_empty(field.value));
         let Some((index, field)) = found else { return Stamp::Absent };
         let text = store.str(field.value);
         match (text.map_or_else(|| parser.parse_number(field.value), |text| parser.parse(text)), text) {

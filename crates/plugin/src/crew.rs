@@ -101,7 +101,8 @@ impl<T: Send + 'static> Lane<T> {
     }
 
     pub fn push(&mut self, work: impl FnOnce() -> T + Send + 'static) {
-        let job = Arc::new(Job { work: Mutex::new(Some(Box::new(work))), result: Mutex::new(None), is_done: Condvar::new() });
+        let job =
+            Arc::new(Job { work: Mutex::new(Some(Box::new(work))), result: Mutex::new(None), is_done: Condvar::new() });
         if CREW.size > 0 {
             // The owner is likely to get to a lone job first.
             CREW.offer(Arc::<Job<T>>::downgrade(&job), !self.jobs.is_empty());

@@ -140,7 +140,8 @@ impl<'a> Chunk<'a> {
 
     /// Takes off its first batches, until they are worth a job.
     fn take_part(&mut self) -> Chunk<'a> {
-        while let Some((first, others)) = self.batches.split_first().filter(|(it, _)| it.records.len() <= self.skipped) {
+        while let Some((first, others)) = self.batches.split_first().filter(|(it, _)| it.records.len() <= self.skipped)
+        {
             (self.batches, self.skipped) = (others, self.skipped - first.records.len());
         }
         let (mut size, mut records) = (0, 0);
@@ -225,7 +226,8 @@ mod tests {
             part.records().for_each(|(store, record)| out.extend(store.text(store.fields(record.body)[0].key)));
         };
         for (start, end) in (0..10).flat_map(|start| (start + 1..=10).map(move |end| (start, end))) {
-            let parts: Vec<_> = Chunk::new(&batches).split_at(start).1.split_at(end - start).0.encode_parts(keys).collect();
+            let parts: Vec<_> =
+                Chunk::new(&batches).split_at(start).1.split_at(end - start).0.encode_parts(keys).collect();
             assert!(parts.iter().all(|(bytes, count)| bytes.len() == *count && *count > 0));
             assert_eq!(parts.into_iter().flat_map(|(bytes, _)| bytes).collect::<Vec<_>>(), b"0123456789"[start..end]);
         }

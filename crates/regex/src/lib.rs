@@ -143,7 +143,11 @@ impl Regex {
     fn search(&self, subject: &[u8], starts: Starts, spans: Option<&mut Vec<Span>>) -> Result<bool, MatchError> {
         let ruled_out = *self.0.ruled_out_starts.get_or_init(|| self.0.unicode.ruled_out_starts());
         let starts_badly = subject.first().is_some_and(|&first| first < 128 && ruled_out >> first & 1 == 1);
-        if starts_badly && memchr::memchr(b'\n', subject).is_none() { Ok(false) } else { self.run(subject, starts, spans) }
+        if starts_badly && memchr::memchr(b'\n', subject).is_none() {
+            Ok(false)
+        } else {
+            self.run(subject, starts, spans)
+        }
     }
 
     fn run(&self, subject: &[u8], starts: Starts, mut spans: Option<&mut Vec<Span>>) -> Result<bool, MatchError> {

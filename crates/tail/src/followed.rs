@@ -205,7 +205,8 @@ impl Followed {
         if lines.list.is_empty() {
             return None;
         }
-        let Some(mut decoder) = (batch.store.text_size() >= LEAST_TEXT).then(|| self.decoder.stand_in()).flatten() else {
+        let Some(mut decoder) = (batch.store.text_size() >= LEAST_TEXT).then(|| self.decoder.stand_in()).flatten()
+        else {
             self.decoder.decode(batch, &mut lines.in_store());
             return None;
         };

@@ -51,7 +51,8 @@ pub struct Lines {
 impl Lines {
     /// For a store that was made from their block.
     pub fn in_store(&self) -> impl Iterator<Item = skidway_multiline::Line> {
-        let in_store = |it: &Line| skidway_multiline::Line { text: Text::at(it.range.clone()), offset: it.offset, cut: it.cut };
+        let in_store =
+            |it: &Line| skidway_multiline::Line { text: Text::at(it.range.clone()), offset: it.offset, cut: it.cut };
         self.list.iter().map(in_store)
     }
 }

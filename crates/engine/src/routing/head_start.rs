@@ -29,7 +29,11 @@ struct ForksState {
 impl Forks {
     pub fn of(processor: &Processor, stage: usize, meter: &Meter) -> Option<Arc<Forks>> {
         let pattern = Some(processor.condition.is_none().then(|| processor.filter.fork())??);
-        Some(Arc::new(Forks { stage, meter: meter.clone(), state: Mutex::new(ForksState { pattern, idle: Vec::new() }) }))
+        Some(Arc::new(Forks {
+            stage,
+            meter: meter.clone(),
+            state: Mutex::new(ForksState { pattern, idle: Vec::new() }),
+        }))
     }
 
     /// With `None`, the batch is left to the filter itself.
@@ -38,7 +42,9 @@ impl Forks {
         state.idle.pop().or_else(|| {
             let pattern = state.pattern.take()?;
             let mut fork = pattern.fork()?;
-            fork.start().inspect_err(|error| self.meter.stage.log.warn(format_args!("a copy failed to start: {error:#}"))).ok()?;
+            fork.start()
+                .inspect_err(|error| self.meter.stage.log.warn(format_args!("a copy failed to start: {error:#}")))
+                .ok()?;
             state.pattern = Some(pattern);
             Some(fork)
         })

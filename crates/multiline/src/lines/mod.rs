@@ -94,7 +94,8 @@ impl LineDecoder {
 
     fn decode_lines(&mut self, batch: &mut Batch, lines: &mut dyn Iterator<Item = Line>) {
         batch.records.reserve(lines.size_hint().0);
-        let mut writer = Writer::new(&self.settings, &self.path, &mut batch.store, self.read_at.unwrap_or_else(Time::now));
+        let mut writer =
+            Writer::new(&self.settings, &self.path, &mut batch.store, self.read_at.unwrap_or_else(Time::now));
         let sink = &mut Sink { batch, ack: &mut Ack::none() };
         if let State::Join(_, joiner) = &mut self.state {
             joiner.start_batch();

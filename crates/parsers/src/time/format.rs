@@ -79,7 +79,13 @@ impl TimeFormat {
         }
         let local_zone_names = if steps.contains(&Step::ZoneName) { zone::local_names() } else { Vec::new() };
         static COUNT: AtomicU64 = AtomicU64::new(0);
-        TimeFormat { text: text.to_owned(), number: COUNT.fetch_add(1, Ordering::Relaxed), steps, has_year, local_zone_names }
+        TimeFormat {
+            text: text.to_owned(),
+            number: COUNT.fetch_add(1, Ordering::Relaxed),
+            steps,
+            has_year,
+            local_zone_names,
+        }
     }
 
     pub(super) fn starts_with_epoch(&self) -> bool {

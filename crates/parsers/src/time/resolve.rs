@@ -23,7 +23,9 @@ pub(super) fn time(parts: &Parts, zone: &Zone, now: impl FnOnce() -> Time) -> Op
     }
     let reading = match parts.year() {
         Some(_) => Reading::if_dated(parts)?,
-        None => Reading::on_day(midnight_near(parts, parts.offset.map(Zone::Fixed).as_ref().unwrap_or(zone), now())?, parts),
+        None => {
+            Reading::on_day(midnight_near(parts, parts.offset.map(Zone::Fixed).as_ref().unwrap_or(zone), now())?, parts)
+        }
     };
     reading.in_zone(zone, parts.nanos)
 }

@@ -49,7 +49,8 @@ fn came_before(store: &Store, fields: &[Field], place: usize) -> bool {
 /// The fields, without those whose key comes again.
 #[cold]
 pub(super) fn last_of_each(store: &Store, fields: &[Field]) -> Vec<Field> {
-    let places: HashMap<_, _> = fields.iter().enumerate().map(|(place, field)| (store.text(field.key), place)).collect();
+    let places: HashMap<_, _> =
+        fields.iter().enumerate().map(|(place, field)| (store.text(field.key), place)).collect();
     if places.len() == fields.len() {
         return fields.to_vec();
     }

@@ -58,8 +58,12 @@ pub(super) fn write<V: Vectors>(vectors: V, out: &mut Vec<u8>, bytes: &[u8], ran
 fn with_backslashes<V: Vectors>(vectors: V, out: &mut Cursor<'_>, window: [u8; WIDTH], marks: u32, count: usize) {
     let marks = marks & first_lanes(count);
     let [a, b, c, d]: [[u8; 8]; 4] = wide::bytemuck::cast(window);
-    let pieces =
-        [spread(vectors, a, marks), spread(vectors, b, marks >> 8), spread(vectors, c, marks >> 16), spread(vectors, d, marks >> 24)];
+    let pieces = [
+        spread(vectors, a, marks),
+        spread(vectors, b, marks >> 8),
+        spread(vectors, c, marks >> 16),
+        spread(vectors, d, marks >> 24),
+    ];
     out.put_joined(pieces, count + marks.count_ones() as usize);
 }
 
@@ -91,14 +95,22 @@ fn non_ascii(out: &mut Cursor<'_>, text: &[u8], as_ascii: bool) -> usize {
     loop {
         at += match text[at..] {
             [a @ 0xc2..=0xdf, b @ 0x80..=0xbf, ..] => {
-                if as_ascii { code_unit(out, bits(a, 5) << 6 | bits(b, 6)) } else { out.put([a, b]) }
+                if as_ascii {
+                    code_unit(out, bits(a, 5) << 6 | bits(b, 6))
+                } else {
+                    out.put([a, b])
+                }
                 2
             }
             [a @ (0xe1..=0xec | 0xee..=0xef), b @ 0x80..=0xbf, c @ 0x80..=0xbf, ..]
             | [a @ 0xe0, b @ 0xa0..=0xbf, c @ 0x80..=0xbf, ..]
             | [a @ 0xed, b @ 0x80..=0x9f, c @ 0x80..=0xbf, ..] => {
                 let unit = bits(a, 4) << 12 | bits(b, 6) << 6 | bits(c, 6);
-                if as_ascii { code_unit(out, unit) } else { out.put([a, b, c]) }
+                if as_ascii {
+                    code_unit(out, unit)
+                } else {
+                    out.put([a, b, c])
+                }
                 3
             }
             [b' ', 0x80..=0xff, ..] => {

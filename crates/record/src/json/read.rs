@@ -1,7 +1,7 @@
 use std::ops::Range;
 
-use super::{numbers, unescape};
 use super::vectors::{Vectors, WIDTH, load_at, with_best};
+use super::{numbers, unescape};
 use crate::store::Table;
 use crate::{Field, Fields, MAX_DEPTH, Store, Text, Value};
 
@@ -82,7 +82,7 @@ pub(super) fn read_with<V: Vectors>(
             Ok((store.table.open.pop().expect("a value was read").value, at - start))
         }
         Err(at) => {
-            let error = reader.limit.unwrap_or(if at >= end { Error::Incomplete } else { Error::Invalid(at - start) });
+            let error = reader.limit.unwrap_or_else(|| if at >= end { Error::Incomplete } else { Error::Invalid(at - start) });
             store.table.roll_back(table_len, mark);
             Err(error)
         }
@@ -247,7 +247,8 @@ impl<V: Vectors> Reader<'_, V> {
         let opening = key_end + 2 + usize::from(ahead[key_end + 2] == b' ');
         let without_first = |marks: u64| marks & marks.wrapping_sub(1);
         let closing = without_first(without_first(marks)).trailing_zeros() as usize;
-        if ahead[opening] == b'"' && closing < 2 * WIDTH && ahead[closing] == b'"' && start + closing < self.bytes.len() {
+        if ahead[opening] == b'"' && closing < 2 * WIDTH && ahead[closing] == b'"' && start + closing < self.bytes.len()
+        {
             self.push(key, Value::Str(Text::at(start + opening + 1..start + closing)));
             return Ok(start + closing + 1);
         }

@@ -33,7 +33,6 @@ impl Writer {
 
     /// Writes the entries of `map` and the closing brace. `out` ends with the opening brace, or with an entry of
     /// the caller's own and a comma.
-    #[inline]
     pub fn finish_map(self, out: &mut Vec<u8>, store: &Store, map: Fields) {
         with_best!(vectors => Pen { writer: self, vectors }.finish_map(out, store, map));
     }
