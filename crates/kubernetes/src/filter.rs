@@ -7,7 +7,7 @@ use std::time::{Duration, Instant};
 use foldhash::{HashMap, HashSet};
 use skidway_plugin::metrics::{Counter, Metric};
 use skidway_plugin::{Ack, Build, Filter, FilterContext, Level, Log, Release, Result, Stop};
-use skidway_record::{Batch, Fields, Tag, Verdict};
+use skidway_record::{Batch, Fields, Store, Tag, Verdict, json};
 
 use crate::cluster::{Cluster, ClusterSpec, MAX_WAIT};
 use crate::containers::{Containers, Description};
@@ -131,6 +131,16 @@ impl<L: Layout> Filter for Enricher<L> {
     }
 }
 
+/// Copies the fields for a run of this many records.
+fn import<W>(store: &mut Store, description: &Description<W>, records: usize) -> Fields {
+    const MANY: usize = 8;
+    let fields = store.import_fields(&description.store, description.fields);
+    for place in (0..fields.len()).filter(|_| records >= MANY) {
+        store.fields(fields)[place].value.as_map().into_iter().for_each(|map| json::prepare_shared(store, map));
+    }
+    fields
+}
+
 impl<L: Layout> Enricher<L> {
     /// Fills `runs`, and tells whether the batch should wait.
     fn survey(&mut self, batch: &Batch, now: Instant) -> bool {
@@ -171,7 +181,7 @@ impl<L: Layout> Enricher<L> {
                 left = *length;
                 current = description.as_ref().map(|description| {
                     lacking += if description.is_lacking { *length } else { 0 };
-                    let import = || store.import_fields(&description.store, description.fields);
+                    let import = || import(store, description, *length);
                     let fields = self.imported.entry(Arc::as_ptr(description).addr()).or_insert_with(import);
                     (*fields, &description.wishes)
                 });

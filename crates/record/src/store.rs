@@ -11,6 +11,8 @@ pub struct Store {
     pub(crate) table: Table,
     /// Text being built from `bytes`, which joins it when done.
     pub(crate) scratch: Vec<u8>,
+    /// Nested maps that many records share, each with its JSON.
+    pub(crate) encoded: Vec<(Fields, Text)>,
 }
 
 /// Finished runs of fields, and a stack of those still being built.
@@ -68,7 +70,7 @@ impl Store {
     pub fn from_block(block: Vec<u8>) -> Store {
         // Room that isn't used costs nothing, where a table that grows is copied again and again.
         let fields = Vec::with_capacity(block.len().min(LARGE_BLOCK) / TEXT_PER_FIELD);
-        Store { bytes: block, table: Table { fields, open: Vec::new() }, scratch: Vec::new() }
+        Store { bytes: block, table: Table { fields, open: Vec::new() }, ..Store::default() }
     }
 
     pub fn has_room(&self, bytes: usize) -> bool {
@@ -88,6 +90,7 @@ impl Store {
     /// Forgets all that was added since `checkpoint`; handles to it must not be used again.
     pub fn roll_back(&mut self, checkpoint: Checkpoint) {
         self.bytes.truncate(checkpoint.bytes);
+        self.encoded.retain(|(_, json)| json.range().end <= checkpoint.bytes);
         self.table.roll_back(checkpoint.fields, checkpoint.open);
     }
 

@@ -13,7 +13,7 @@ mod write;
 pub use duplicates::may_have_duplicates;
 pub use read::{Error, MAX_VALUES, parse, parse_keeping_digits, parse_prefix, parse_prefix_keeping_digits};
 pub(crate) use vectors::WIDTH as WINDOW_SIZE;
-pub use write::Writer;
+pub use write::{Writer, prepare_shared};
 
 use crate::{Store, Value};
 

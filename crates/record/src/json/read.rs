@@ -82,7 +82,8 @@ pub(super) fn read_with<V: Vectors>(
             Ok((store.table.open.pop().expect("a value was read").value, at - start))
         }
         Err(at) => {
-            let error = reader.limit.unwrap_or_else(|| if at >= end { Error::Incomplete } else { Error::Invalid(at - start) });
+            let error =
+                reader.limit.unwrap_or_else(|| if at >= end { Error::Incomplete } else { Error::Invalid(at - start) });
             store.table.roll_back(table_len, mark);
             Err(error)
         }

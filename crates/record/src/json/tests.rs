@@ -40,6 +40,25 @@ fn quote(vectors: impl Vectors, writer: Writer, bytes: &[u8], padding: usize) ->
     out
 }
 
+#[test]
+fn a_shared_map_is_written_as_any_other() {
+    for source in [r#"[{"a":1,"a":[2]},{"a":3}]"#, r#"[{"é":1}]"#, r#"[{"a":1e15}]"#] {
+        let mut store = Store::default();
+        let text = store.add_text(source);
+        let Ok(value @ Value::Array(items)) = super::parse(&mut store, text) else { panic!("{source}") };
+        let written = |store: &Store| {
+            [Writer::ASCII, Writer::UTF8, Writer::RUBY].map(|writer| {
+                let mut out = Vec::new();
+                writer.value(&mut out, store, value);
+                out
+            })
+        };
+        let (before, first) = (written(&store), store.fields(items)[0].value.as_map().unwrap());
+        super::prepare_shared(&mut store, first);
+        assert_eq!(written(&store), before);
+    }
+}
+
 proptest! {
     #![proptest_config(Config { cases: 3000, rng_seed: RngSeed::Fixed(1), failure_persistence: None, ..Config::default() })]
 

@@ -43,6 +43,22 @@ impl Writer {
     }
 }
 
+/// Writes a nested map that many records share once, ahead of time, if every writer would write it alike.
+pub fn prepare_shared(store: &mut Store, map: Fields) {
+    /// Every nested map is looked for among them.
+    const MOST: usize = 8;
+    if store.encoded.len() == MOST {
+        return;
+    }
+    let [mut ascii, mut ruby] = Default::default();
+    Writer::ASCII.map(&mut ascii, store, map);
+    Writer::RUBY.map(&mut ruby, store, map);
+    if ascii == ruby {
+        let json = store.add_text(ascii);
+        store.encoded.push((map, json));
+    }
+}
+
 /// A writer with its instructions.
 #[derive(Clone, Copy)]
 pub(super) struct Pen<V> {
@@ -67,10 +83,13 @@ impl<V: Vectors> Pen<V> {
                 self.fields::<false>(out, store, store.fields(items));
                 close(out, b']');
             }
-            Value::Map(entries) => {
-                out.push(b'{');
-                self.finish_map(out, store, entries);
-            }
+            Value::Map(entries) => match store.encoded.iter().find(|(map, _)| map.range() == entries.range()) {
+                Some(&(_, json)) => out.extend_from_slice(store.text(json)),
+                None => {
+                    out.push(b'{');
+                    self.finish_map(out, store, entries);
+                }
+            },
         }
     }
 
