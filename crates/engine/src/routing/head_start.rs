@@ -76,14 +76,14 @@ impl HeadStart {
     pub fn run(self, mut batch: Batch) -> Runner {
         let mut last_stage = None;
         let Some((input, stages)) = &self.0 else { return Runner { batch, last_stage } };
-        let mut source = input.place;
+        let (mut source, is_tapped) = (input.place, tap::is_on());
         for forks in stages {
             let is_due = batch.rejected.is_empty() && !batch.records.is_empty();
             let Some(mut fork) = is_due.then(|| forks.take()).flatten() else { break };
             if last_stage.is_none() {
-                input.pass(&batch, None, false);
+                input.pass(&batch, None, is_tapped);
             }
-            let entry = forks.meter.enter(&batch, Some(source), false);
+            let entry = forks.meter.enter(&batch, Some(source), is_tapped);
             forks.meter.stage.while_busy(|| fork.apply(&mut batch, &mut FilterContext::default()));
             forks.meter.leave(entry, &batch, &[], false);
             forks.state.lock().idle.push(fork);
@@ -95,8 +95,7 @@ impl HeadStart {
 
 impl Router {
     pub fn head_start(&mut self, batch: &Batch) -> HeadStart {
-        // A tap shows batches in their order.
-        let is_plain = batch.signal == Signal::Logs && batch.label.is_none() && !tap::is_on();
+        let is_plain = batch.signal == Signal::Logs && batch.label.is_none();
         let Some(lane) = self.inputs.get(batch.source as usize).filter(|_| is_plain) else { return HeadStart(None) };
         let label = lane.label.as_deref().unwrap_or(ROOT_LABEL);
         let Some(rules) = self.labels.iter_mut().find(|rules| &*rules.label == label) else { return HeadStart(None) };
