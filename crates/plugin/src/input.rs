@@ -42,6 +42,11 @@ pub trait Input: Send {
         false
     }
 
+    /// For one that must wait to start: fails if `start` would, as far as that shows beside its predecessor.
+    fn probe(&mut self) -> Result<()> {
+        Ok(())
+    }
+
     /// Runs once the outputs are done and no further token will settle: the time to save offsets.
     fn close(&mut self) -> Result<()> {
         Ok(())

@@ -5,6 +5,7 @@ use std::io::Write;
 use std::panic::Location;
 use std::path::Path;
 use std::sync::Arc;
+use std::sync::atomic::{AtomicU8, Ordering};
 use std::time::{Duration, Instant, SystemTime};
 
 use parking_lot::{Mutex, RwLock};
@@ -34,7 +35,7 @@ pub struct Log(Arc<Shared>);
 #[derive(Debug)]
 struct Shared {
     name: String,
-    level: Level,
+    level: AtomicU8,
     /// By where in the code the messages come from, so that a frequent kind hides no other.
     floods: Mutex<BTreeMap<(&'static Location<'static>, Level), Flood>>,
     last_problem: Mutex<Option<Problem>>,
@@ -62,6 +63,7 @@ impl Log {
 
     /// `name` is such as `engine` or `input:tail:tail.0`.
     pub fn new(name: impl Into<String>, level: Level) -> Log {
+        let level = AtomicU8::new(level as u8);
         Log(Arc::new(Shared { name: name.into(), level, floods: Mutex::default(), last_problem: Mutex::default() }))
     }
 
@@ -97,7 +99,12 @@ impl Log {
     }
 
     pub fn enabled(&self, level: Level) -> bool {
-        level <= self.0.level
+        level as u8 <= self.0.level.load(Ordering::Relaxed)
+    }
+
+    /// For a plugin that runs on through a reload.
+    pub fn take_level_of(&self, other: &Log) {
+        self.0.level.store(other.0.level.load(Ordering::Relaxed), Ordering::Relaxed);
     }
 
     pub fn error(&self, message: impl Display) {

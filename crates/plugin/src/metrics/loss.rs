@@ -22,6 +22,8 @@ pub enum Loss {
     DiskFailure,
     /// They were the oldest dead letters when those had no more room.
     DeadLettersFull,
+    /// Their input gave them after its pipeline had ended.
+    TooLate,
 }
 
 impl Loss {
@@ -39,6 +41,7 @@ impl Loss {
             Loss::DiskLimit => "disk_limit",
             Loss::DiskFailure => "disk_failure",
             Loss::DeadLettersFull => "dead_letters_full",
+            Loss::TooLate => "too_late",
         }
     }
 
