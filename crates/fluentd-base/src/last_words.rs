@@ -36,6 +36,10 @@ impl<T: Output + 'static> Output for LastWords<T> {
         self.output.lock().send(chunk)
     }
 
+    fn emits(&self) -> bool {
+        true
+    }
+
     fn close(&mut self) {
         self.output.lock().close();
     }

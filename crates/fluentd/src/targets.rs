@@ -209,6 +209,10 @@ impl Output for Buffered {
         self.output.takes(signal)
     }
 
+    fn emits(&self) -> bool {
+        self.output.emits()
+    }
+
     fn batching(&self) -> Batching {
         self.batching
     }

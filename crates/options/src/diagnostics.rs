@@ -38,16 +38,16 @@ impl Diagnostics {
     }
 }
 
-/// File by file, in the order of their lines. Of very many, errors are shown rather than warnings.
+/// File by file, in the order of their lines. Of very many, errors are shown rather than warnings; `{:#}` shows all.
 impl Display for Diagnostics {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        const MAX_SHOWN: usize = 100;
+        let max_shown = if f.alternate() { usize::MAX } else { 100 };
         let mut ordered: Vec<_> = self.found.iter().collect();
         ordered.sort_by_key(|diagnostic| !diagnostic.is_error);
-        ordered.truncate(MAX_SHOWN);
+        ordered.truncate(max_shown);
         ordered.sort_by_key(|diagnostic| (&diagnostic.place.source.name, diagnostic.place.line));
         ordered.into_iter().try_for_each(|diagnostic| diagnostic.fmt(f))?;
-        match self.found.len().saturating_sub(MAX_SHOWN) {
+        match self.found.len().saturating_sub(max_shown) {
             0 => Ok(()),
             left_out => writeln!(f, "and {left_out} more"),
         }
@@ -86,12 +86,17 @@ fn excerpt(line: &str) -> String {
         .split_once("://")
         .and_then(|(scheme, rest)| rest.rsplit_once('@').map(|(_, host)| format!("{scheme}://******@{host}")));
     let line = without_login.as_deref().unwrap_or(line);
-    let shown: String = line.chars().take(MAX_CHARS).map(|c| if c.is_control() { ' ' } else { c }).collect();
+    let shown: String = line.chars().take(MAX_CHARS).map(|c| if drives_terminal(c) { ' ' } else { c }).collect();
     let lower = shown.to_ascii_lowercase();
     match [after_secretive_word(&lower), after_host(&lower), after_query_mark(&lower)].into_iter().flatten().min() {
         Some(end) => format!("{} ******", shown[..end].trim_end()),
         None => shown,
     }
+}
+
+/// Control characters, and those that reverse the direction of the text after them.
+pub fn drives_terminal(character: char) -> bool {
+    character.is_control() || matches!(character, '\u{202a}'..='\u{202e}' | '\u{2066}'..='\u{2069}')
 }
 
 fn after_secretive_word(line: &str) -> Option<usize> {

@@ -9,7 +9,7 @@ mod table;
 mod tree;
 mod values;
 
-pub use diagnostics::{Diagnostics, Reported, suggestion};
+pub use diagnostics::{Diagnostics, Reported, drives_terminal, suggestion};
 pub use field::{Located, Occurrence, OptionField, OptionValue};
 pub use table::{OptionSpec, Options, Table, read_sound, unknown_keys};
 pub use tree::{Entry, Node, NodeKind, Place, Section, Source};

@@ -26,6 +26,11 @@ pub trait Output: Send {
         signal == Signal::Logs
     }
 
+    /// Whether it may put new records into the pipeline for those that it is sent.
+    fn emits(&self) -> bool {
+        false
+    }
+
     /// How the engine makes chunks for it. Asked once, after `start`.
     fn batching(&self) -> Batching {
         Batching::default()
