@@ -2,6 +2,7 @@
 
 use std::sync::Arc;
 use std::sync::mpsc::Sender;
+use std::time::{Duration, Instant};
 
 use parking_lot::{Condvar, Mutex, MutexGuard};
 use skidway_plugin::crew::{LEAST_TEXT, Lane, MOST_TEXT};
@@ -16,20 +17,24 @@ pub(crate) struct Gate {
     state: Mutex<State>,
     opened: Condvar,
     /// The batches that are past the gate, and with the crew.
-    lane: Mutex<Lane<(Runner, Ack)>>,
+    lane: Mutex<Lane<Landing>>,
     events: Sender<Event>,
 }
+
+/// A head start holds only in the pipeline in which it was had.
+type Landing = (Arc<Door>, Runner, Ack);
 
 struct State {
     door: Arc<Door>,
     is_shut: bool,
     /// How many batches are past the gate, and not yet queued.
     inside: usize,
+    left_at: Instant,
 }
 
 impl Gate {
     pub fn new(door: Door, events: Sender<Event>) -> Gate {
-        let state = Mutex::new(State { door: Arc::new(door), is_shut: false, inside: 0 });
+        let state = Mutex::new(State { door: Arc::new(door), is_shut: false, inside: 0, left_at: Instant::now() });
         Gate { state, opened: Condvar::new(), lane: Mutex::default(), events }
     }
 
@@ -39,6 +44,12 @@ impl Gate {
 
     pub fn is_empty(&self) -> bool {
         self.state.lock().inside == 0
+    }
+
+    /// For how long no batch has passed.
+    pub fn quiet_for(&self) -> Duration {
+        let state = self.state.lock();
+        if state.inside == 0 { state.left_at.elapsed() } else { Duration::ZERO }
     }
 
     pub fn open_on(&self, door: Door) {
@@ -64,18 +75,18 @@ impl Gate {
 
     fn leave(&self) {
         let mut state = self.state.lock();
-        state.inside -= 1;
+        (state.inside, state.left_at) = (state.inside - 1, Instant::now());
         if state.is_shut {
             let _ = self.events.send(Event::Changed);
         }
     }
 
-    fn land_while(&self, is_due: impl Fn(&Lane<(Runner, Ack)>) -> bool) {
+    fn land_while(&self, is_due: impl Fn(&Lane<Landing>) -> bool) {
         let mut lane = self.lane.lock();
         while is_due(&lane)
-            && let Some((runner, ack)) = lane.pop()
+            && let Some((door, runner, ack)) = lane.pop()
         {
-            self.door().land(runner, ack);
+            door.land(runner, ack);
             self.leave();
         }
     }
@@ -94,14 +105,14 @@ impl Intake for Gate {
         let is_for_crew = (LEAST_TEXT..=MOST_TEXT).contains(&size) && (finish.is_some() || !head_start.is_empty());
         let job = move || {
             finish.into_iter().for_each(|finish| finish(&mut batch));
-            (head_start.run(batch), ack)
+            (door, head_start.run(batch), ack)
         };
         if is_for_crew {
             self.lane.lock().push(job);
             return self.land_while(Lane::is_full);
         }
         self.catch_up();
-        let (runner, ack) = job();
+        let (door, runner, ack) = job();
         door.land(runner, ack);
         self.leave();
     }

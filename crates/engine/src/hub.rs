@@ -7,7 +7,8 @@ use std::time::{Duration, Instant};
 use parking_lot::{Condvar, Mutex, MutexGuard};
 use skidway_buffer::Trail;
 use skidway_plugin::crew::LEAST_TEXT;
-use skidway_plugin::{Ack, Intake, Log, Release};
+use skidway_plugin::metrics::Loss;
+use skidway_plugin::{Ack, Intake, Level, Log, Release};
 use skidway_record::Batch;
 use skidway_watch::{Role, Settings, Stage, View};
 
@@ -30,6 +31,7 @@ pub(crate) struct Hub {
     /// How many threads are waiting for room.
     held_up: AtomicUsize,
     inputs: Vec<Arc<Stage>>,
+    filters: Vec<Arc<Stage>>,
     /// Until it is published.
     view: Mutex<Option<View>>,
 }
@@ -61,6 +63,7 @@ impl Hub {
         let view = View { letterbox: Some(Arc::<DeadLetters>::downgrade(&dead_letters)), ..router.take_view() };
         let stages = |role| view.stages.iter().filter(move |stage| stage.role == role);
         outlets.iter().zip(stages(Role::Output)).for_each(|(outlet, stage)| outlet.attach(stage));
+        let filters = [Role::Processor, Role::Filter, Role::Consumer].into_iter().flat_map(stages).cloned().collect();
         let (inputs, view) = (stages(Role::Input).cloned().collect(), Mutex::new(Some(view)));
         let routing =
             Mutex::new(Routing { router, alarm: None, is_ending: false, waits_for_room: false, is_closed: false });
@@ -72,6 +75,7 @@ impl Hub {
             flush,
             held_up: AtomicUsize::new(0),
             inputs,
+            filters,
             view,
         }
     }
@@ -84,6 +88,11 @@ impl Hub {
         if let Some(view) = self.view.lock().take() {
             View { settings, ..view }.publish();
         }
+    }
+
+    /// The filter that has been at one batch for longest, and for how long.
+    pub fn busiest_filter(&self) -> Option<(&Log, Duration)> {
+        self.filters.iter().map(|stage| (&stage.log, stage.busy_for())).max_by_key(|(_, time)| *time)
     }
 
     /// Releases what filters hold as it comes due, until the hub is closed.
@@ -236,12 +245,24 @@ impl Door {
         self.hub.routing.lock().router.head_start(batch)
     }
 
+    fn turn_away(&self, batch: &Batch, ack: &Ack) {
+        let count = batch.records.len() + batch.rejected.len();
+        let Some(input) = self.hub.inputs.get(self.source as usize).filter(|_| count > 0) else { return };
+        let fate = if ack.is_heard() { "left with the source, unacknowledged" } else { "lost" };
+        if !ack.is_heard() {
+            Loss::TooLate.count(&input.log, count);
+        }
+        let records = crate::units::records(count);
+        input.log.sparingly(Level::Error, format_args!("given after the pipeline had ended, and {fate}: {records}"));
+    }
+
     /// Takes the batch the rest of its way, and waits for room.
     pub fn land(&self, runner: Runner, ack: Ack) {
         let room = self.room(&ack);
         let mut routing = self.hub.routing.lock();
         if routing.is_closed {
-            return;
+            drop(routing);
+            return self.turn_away(&runner.batch, &ack);
         }
         let mut dispatch = self.hub.dispatch(self.durable);
         routing.router.route_runner(runner, ack, &mut dispatch);

@@ -5,17 +5,18 @@ use std::sync::Arc;
 use std::sync::atomic::{AtomicUsize, Ordering};
 use std::sync::mpsc::Sender;
 
-use skidway_plugin::{Batching, Input, InputContext, Log, Output, Result, Stop};
+use skidway_plugin::{Batching, Context, Input, Log, Output, Result};
 
 use crate::dead_letters::DeadLetters;
-use crate::delivery::{DiskBudget, Keeper, Outlet, Parcel, Worker, set_orphans_aside};
-use crate::gate::Gate;
+use crate::delivery::{Bequest, DiskBudget, Keeper, Outlet, Roster, Worker, set_orphans_aside};
 use crate::hub::{Door, Hub};
+use crate::inputs::{PlacedInput, RunningInput};
 use crate::leftovers::Importer;
 use crate::progress::Progress;
 use crate::replay::Replayer;
 use crate::routing::{NO_INPUT, Router};
 use crate::start::Starting;
+use crate::supervisor::Latecomer;
 use crate::threads::{Event, spawn, spawn_watched};
 use crate::{OutputNode, Pipeline, Replay, RetryLimit, Service, Tenure};
 
@@ -31,26 +32,15 @@ pub(crate) struct Launched {
     pub dead_letters: Arc<DeadLetters>,
     pub progress: Arc<Progress>,
     pub inputs: Vec<RunningInput>,
+    pub latecomers: Vec<Latecomer>,
     pub outputs: Vec<RunningOutput>,
+    pub roster: Arc<Roster>,
     /// The logs of its filters and outputs.
     pub stages: Vec<Log>,
     pub is_replay: bool,
 }
 
-pub(crate) struct RunningInput {
-    pub log: Log,
-    pub stop: Stop,
-    /// `None` if it ends with its pipeline, whatever the next config says.
-    pub identity: Option<u64>,
-    pub gate: Arc<Gate>,
-    pub ends_run: bool,
-    pub starts_alone: bool,
-    /// The plugin, once it has returned.
-    pub ended: Option<Box<dyn Input>>,
-}
-
 pub(crate) struct RunningOutput {
-    pub name: String,
     pub outlet: Arc<Outlet>,
     /// A worker that a reload has given up on may end long after its pipeline.
     pub workers: Arc<AtomicUsize>,
@@ -58,17 +48,16 @@ pub(crate) struct RunningOutput {
 }
 
 /// What a pipeline takes over from the one before it.
-#[derive(Default)]
 pub(crate) struct Inheritance {
     /// Inputs that run on, each with the position of the input whose place it takes.
     pub inputs: Vec<(usize, RunningInput)>,
-    /// For outputs by their names, the records that were neither delivered nor stored.
-    pub parcels: Vec<(String, Vec<Parcel>)>,
+    pub roster: Arc<Roster>,
+    /// In the order of that roster.
+    pub bequests: Vec<Bequest>,
 }
 
 /// An output whose backlog is open.
 struct OpenOutput {
-    name: String,
     keeper: Keeper,
     instances: Instances,
     retry: RetryLimit,
@@ -86,32 +75,28 @@ impl Drop for Instances {
 pub(crate) fn launch(
     mut started: Starting,
     replay: Option<Replay>,
-    mut inheritance: Inheritance,
+    mut inheritance: Option<Inheritance>,
     events: &Sender<Event>,
 ) -> Result<Launched> {
-    let stages = started.stages();
+    let (stages, has_started) = (started.stages(), started.inputs_started().to_vec());
     let Starting { pipeline, more_instances, runs, .. } = started;
     let Pipeline { mut service, mut inputs, labels, mut outputs } = pipeline;
     let mut router = Router::new(service.log.clone());
+    let mut kept = inheritance.as_mut().map(|it| take(&mut it.inputs)).unwrap_or_default();
+    for (place, input) in &kept {
+        // The plugin goes on writing to the log that it was built with.
+        input.log.take_level_of(&inputs[*place].log);
+        inputs[*place].log = input.log.clone();
+    }
     for node in &mut inputs {
         router.add_input(node.log.clone(), take(&mut node.processors), node.label.take(), take(&mut node.routes));
     }
     labels.into_iter().for_each(|(name, rules)| router.add_label(name, rules));
     outputs.iter_mut().for_each(|node| router.add_output(node));
-    let names: Vec<_> = outputs.iter().map(|node| node.name.clone()).collect();
-    let budget = DiskBudget::new(DISK_BUDGET);
-    let open = |(node, more)| open_output(node, more, &service, budget.clone(), events);
-    let open: Vec<_> = outputs.into_iter().zip(more_instances).map(open).collect();
-    let open = open.into_iter().collect::<Result<Vec<_>>>()?;
-    if let Some(state) = service.state.existing() {
-        set_orphans_aside(&state, &names, &service.log)?;
-    }
-    for (name, parcels) in take(&mut inheritance.parcels) {
-        match open.iter().find(|output| output.name == name) {
-            Some(heir) => parcels.into_iter().for_each(|parcel| heir.keeper.outlet().push(parcel)),
-            None => report_lost(&name, &parcels, &service.log),
-        }
-    }
+    let (roster, budget) = (Arc::new(Roster::new(&outputs, service.log.clone())), DiskBudget::new(DISK_BUDGET));
+    let open = |(at, (node, more))| open_output(node, (roster.clone(), at), more, &service, budget.clone(), events);
+    let mut open: Vec<_> = outputs.into_iter().zip(more_instances).enumerate().map(open).collect();
+    take_up_backlogs(&mut open, &roster, inheritance, &service)?;
 
     let dead_letters = DeadLetters::new(service.log.clone());
     let (writer, folder) = (dead_letters.clone(), service.state.clone());
@@ -136,34 +121,62 @@ pub(crate) fn launch(
         progress: progress.clone(),
     };
     service.emitter.connect(Arc::new(door(NO_INPUT)));
-    let mut running = Vec::new();
+    let (mut running, mut latecomers) = (Vec::new(), Vec::new());
     if let Some(input) = of_earlier_runs {
         let tenure = Tenure { stop: service.stop.clone(), identity: None };
-        running.push(run_input(input, service.log.clone(), tenure, door(NO_INPUT), events)?);
+        running.push(PlacedInput { input, log: service.log.clone(), tenure, door: door(NO_INPUT) }.run(events)?);
     }
     for (position, node) in inputs.into_iter().enumerate() {
         let (memory_limit, durable) = (node.memory_limit, node.durable);
         let can_wait = node.input.ends_run() || node.input.can_pause() && memory_limit.is_some();
         let door = Door { memory_limit, durable, can_wait, ..door(position as u32) };
-        if let Some((_, kept)) = inheritance.inputs.extract_if(.., |(place, _)| *place == position).next() {
+        if let Some((_, kept)) = kept.extract_if(.., |(place, _)| *place == position).next() {
             service.stop.lead(&kept.stop);
             kept.gate.open_on(door);
             running.push(kept);
         } else if runs[position] {
-            running.push(run_input(node.input, node.log, node.tenure, door, events)?);
+            let placed = PlacedInput { input: node.input, log: node.log, tenure: node.tenure, door };
+            match has_started[position] {
+                true => running.push(placed.run(events)?),
+                false => latecomers.push(Latecomer::new(placed)),
+            }
         }
     }
-    Ok(Launched { service, hub, dead_letters, progress, inputs: running, outputs, stages, is_replay })
+    Ok(Launched {
+        service,
+        hub,
+        dead_letters,
+        progress,
+        inputs: running,
+        latecomers,
+        outputs,
+        roster,
+        stages,
+        is_replay,
+    })
 }
 
-fn report_lost(output: &str, parcels: &[Parcel], log: &Log) {
-    let count = parcels.iter().map(|parcel| parcel.batch.records.len()).sum();
-    if count > 0 {
-        let records = crate::units::records(count);
-        log.error(format_args!(
-            "no output is named {output} any more, and the disk took none of its backlog: {records}"
-        ));
+/// A disk buffer that can't be opened stops a start. A reload has no way back, so there it is opened later.
+fn take_up_backlogs(
+    outputs: &mut [OpenOutput],
+    roster: &Roster,
+    inheritance: Option<Inheritance>,
+    service: &Service,
+) -> Result<()> {
+    let mut results: Vec<_> = outputs.iter_mut().map(|output| output.keeper.resume()).collect();
+    if let Some(state) = service.state.existing().filter(|_| inheritance.is_some() || results.iter().all(Result::is_ok))
+    {
+        let sorted = roster.sort_out(&state).context("can't sort out the disk buffer");
+        results.push(sorted.and_then(|()| set_orphans_aside(&state, &roster.names, &service.log)));
     }
+    let Some(Inheritance { roster: old, bequests, .. }) = inheritance else { return results.into_iter().collect() };
+    results.into_iter().filter_map(Result::err).for_each(|error| service.log.error(format_args!("{error:#}")));
+    for (bequest, heir) in bequests.into_iter().zip(roster.heirs_of(&old)) {
+        if let Some(heir) = heir {
+            outputs[heir].keeper.outlet().inherit(bequest);
+        }
+    }
+    Ok(())
 }
 
 /// The source of the records that an earlier run has left outside the disk buffer, if there is one.
@@ -183,11 +196,12 @@ fn resuming_input(
 
 fn open_output(
     node: OutputNode,
+    seat: (Arc<Roster>, usize),
     more_instances: Vec<Box<dyn Output>>,
     service: &Service,
     budget: Arc<DiskBudget>,
     events: &Sender<Event>,
-) -> Result<OpenOutput> {
+) -> OpenOutput {
     let wanted = node.output.batching();
     let instances = Instances([node.output].into_iter().chain(more_instances).collect());
     let batching = Batching {
@@ -196,13 +210,13 @@ fn open_output(
         ..wanted
     };
     let (state, events) = (service.state.clone(), events.clone());
-    let keeper = Keeper::open(&node.name, batching, node.log, state, node.disk_limit, budget, events)?;
-    Ok(OpenOutput { name: node.name, keeper, instances, retry: node.retry })
+    let keeper = Keeper::new(seat, batching, node.log, state, node.disk_limit, budget, events);
+    OpenOutput { keeper, instances, retry: node.retry }
 }
 
 impl OpenOutput {
     fn run(self, index: usize, service: &Service, hub: &Arc<Hub>, events: &Sender<Event>) -> Result<RunningOutput> {
-        let OpenOutput { name, keeper, mut instances, retry } = self;
+        let OpenOutput { keeper, mut instances, retry } = self;
         let (outlet, workers) = (keeper.outlet(), Arc::new(AtomicUsize::new(instances.0.len())));
         for output in take(&mut instances.0) {
             let (outlet, hub, stop, workers) = (outlet.clone(), hub.clone(), service.stop.clone(), workers.clone());
@@ -214,27 +228,6 @@ impl OpenOutput {
             })?;
         }
         spawn_watched("disk buffer", events, move || Event::KeeperEnded { output: index, lost_records: keeper.run() })?;
-        Ok(RunningOutput { name, outlet, workers, has_keeper: true })
+        Ok(RunningOutput { outlet, workers, has_keeper: true })
     }
-}
-
-fn run_input(
-    mut input: Box<dyn Input>,
-    log: Log,
-    Tenure { stop, identity }: Tenure,
-    door: Door,
-    events: &Sender<Event>,
-) -> Result<RunningInput> {
-    let (ends_run, starts_alone) = (input.ends_run(), input.starts_alone());
-    let identity = identity.filter(|_| input.outlives_reload());
-    let gate = Arc::new(Gate::new(door, events.clone()));
-    let (context, own_log, waker) =
-        (InputContext { intake: gate.clone(), stop: stop.clone() }, log.clone(), events.clone());
-    stop.on_request(move || _ = waker.send(Event::Changed));
-    spawn_watched("input", events, move || {
-        let result = input.run(&context);
-        context.intake.catch_up();
-        Event::InputEnded { input, log: own_log, result }
-    })?;
-    Ok(RunningInput { log, stop, identity, gate, ends_run, starts_alone, ended: None })
 }

@@ -7,6 +7,7 @@ mod dead_letters;
 mod delivery;
 mod gate;
 mod hub;
+mod inputs;
 mod launch;
 mod leftovers;
 mod pipeline;
@@ -21,6 +22,7 @@ mod tests;
 mod threads;
 pub mod units;
 
+pub use delivery::Lineage;
 pub use pipeline::{
     Action, InputNode, OutputNode, Pipeline, Processor, RetryLimit, Route, RouteCondition, Rule, Service, TagMatcher,
     Target, Tenure,

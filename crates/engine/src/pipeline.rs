@@ -7,6 +7,8 @@ use skidway_plugin::{Emitter, Filter, Input, Leftovers, Log, Output, Predicate, 
 use skidway_record::{Label, Tag};
 use skidway_watch::Settings;
 
+use crate::Lineage;
+
 pub struct Pipeline {
     pub service: Service,
     pub inputs: Vec<InputNode>,
@@ -94,8 +96,10 @@ pub enum Target {
 }
 
 pub struct OutputNode {
-    /// The alias, else the plugin's name and position, such as `http.0`. A backlog on disk follows this name.
+    /// The alias, else the plugin's name and position, such as `http.0`.
     pub name: String,
+    /// By which a later config's output is known to be this one, and gets its backlog.
+    pub lineage: Lineage,
     pub log: Log,
     pub processors: Vec<Processor>,
     pub output: Box<dyn Output>,

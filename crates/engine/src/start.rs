@@ -1,7 +1,10 @@
 //! Starts the plugins of a pipeline, and closes them again if it never runs.
 
-use skidway_plugin::{Batching, Chunk, Context, Filter, Input, Log, Output, Result, SendError};
-use skidway_record::Signal;
+use std::sync::Arc;
+
+use skidway_plugin::{Batching, Chunk, Context, Filter, FilterContext, Input, Log, Output, Result, SendError};
+use skidway_record::{Batch, Signal, Verdict};
+use skidway_watch::health::Stall;
 
 use crate::{Action, Pipeline, Processor, Target};
 
@@ -10,7 +13,7 @@ pub(crate) struct Starting {
     pub pipeline: Pipeline,
     /// For each output, its instances beyond the first.
     pub more_instances: Vec<Vec<Box<dyn Output>>>,
-    /// For each input, whether it is to run. One that isn't has its predecessor in its place, or has failed.
+    /// For each input, whether it is to run. One that isn't has its predecessor in its place, or this is a replay.
     pub runs: Vec<bool>,
     /// In the order of [`plugins`](Starting::plugins).
     is_started: Vec<bool>,
@@ -19,7 +22,7 @@ pub(crate) struct Starting {
 enum Plugin<'a> {
     Output(&'a mut Box<dyn Output>),
     Filter(&'a mut Box<dyn Filter>),
-    Input(&'a mut Box<dyn Input>, &'a mut bool),
+    Input(&'a mut Box<dyn Input>, bool),
 }
 
 impl Starting {
@@ -37,7 +40,7 @@ impl Starting {
         self.start(|_| true)
     }
 
-    /// For a reload: starts all that can stand beside the old pipeline.
+    /// For a reload: starts all that can stand beside the old pipeline, and probes the inputs that can't.
     pub fn start_beside(&mut self, has_input_to_wait_for: bool) -> Result<()> {
         self.start(|plugin| match plugin {
             Plugin::Output(output) => !output.starts_alone(),
@@ -46,14 +49,16 @@ impl Starting {
         })
     }
 
-    /// For a reload, once the old pipeline is gone: starts the inputs and outputs that had to wait. There is no way
+    /// For a reload, once the old pipeline is gone: starts the filters and outputs that had to wait. There is no way
     /// back, so the run goes on without those that fail. Gives their errors.
     pub fn start_the_rest(&mut self) -> Vec<String> {
         let (mut is_started, mut errors) = (std::mem::take(&mut self.is_started), Vec::new());
         for ((log, plugin), is_started) in self.plugins().into_iter().zip(&mut is_started).filter(|(_, is)| !**is) {
             let result = match plugin {
-                Plugin::Filter(_) | Plugin::Input(_, false) => continue,
-                Plugin::Input(input, runs) => input.start().inspect_err(|_| *runs = false),
+                Plugin::Input(..) => continue,
+                Plugin::Filter(filter) => {
+                    filter.start().inspect_err(|_| *filter = Box::new(Unstarted { _stall: Stall::not_started(log) }))
+                }
                 Plugin::Output(output) => {
                     let mut late =
                         StartsOnDemand { output: std::mem::replace(output, Box::new(Absent)), is_started: false };
@@ -71,15 +76,18 @@ impl Starting {
 
     fn start(&mut self, is_due: impl Fn(&Plugin<'_>) -> bool) -> Result<()> {
         let mut is_started = std::mem::take(&mut self.is_started);
-        let waiting = self.plugins().into_iter().zip(&mut is_started).filter(|(_, is_started)| !**is_started);
-        let result = waiting.filter(|((_, plugin), _)| is_due(plugin)).try_for_each(|((log, plugin), is_started)| {
+        let mut waiting = self.plugins().into_iter().zip(&mut is_started).filter(|(_, is_started)| !**is_started);
+        let result = waiting.try_for_each(|((log, plugin), is_started)| {
+            let is_due = is_due(&plugin);
             let result = match plugin {
+                Plugin::Input(input, true) if !is_due => input.probe(),
+                _ if !is_due => Ok(()),
                 Plugin::Output(output) => output.start(),
                 Plugin::Filter(filter) => filter.start(),
                 Plugin::Input(input, true) => input.start(),
                 Plugin::Input(_, false) => return Ok(()),
             };
-            *is_started = result.is_ok();
+            *is_started = is_due && result.is_ok();
             result.context(log.name().to_owned())
         });
         self.is_started = is_started;
@@ -98,6 +106,11 @@ impl Starting {
         }
     }
 
+    /// For each input, whether it has started.
+    pub fn inputs_started(&self) -> &[bool] {
+        &self.is_started[self.is_started.len() - self.runs.len()..]
+    }
+
     /// The logs of its outputs and filters.
     pub fn stages(&mut self) -> Vec<Log> {
         let stages = self.plugins().into_iter().filter(|(_, plugin)| !matches!(plugin, Plugin::Input(..)));
@@ -112,7 +125,7 @@ impl Starting {
             all.extend([&mut node.output].into_iter().chain(more).map(|output| (&node.log, Plugin::Output(output))));
             last.extend(&mut node.processors);
         }
-        for (node, runs) in inputs.iter_mut().zip(&mut self.runs) {
+        for (node, runs) in inputs.iter_mut().zip(self.runs.iter().copied()) {
             processors.extend(&mut node.processors);
             sources.push((&node.log, Plugin::Input(&mut node.input, runs)));
         }
@@ -168,6 +181,17 @@ impl Output for StartsOnDemand {
         if self.is_started {
             self.output.close();
         }
+    }
+}
+
+/// Takes the place of a filter that failed to start. What it sets aside can be replayed.
+struct Unstarted {
+    _stall: Arc<Stall>,
+}
+
+impl Filter for Unstarted {
+    fn apply(&mut self, batch: &mut Batch, _: &mut FilterContext) {
+        batch.edit(|_, _| Verdict::Reject("this stage failed to start".into()));
     }
 }
 

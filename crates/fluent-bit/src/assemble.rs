@@ -2,7 +2,7 @@
 
 use skidway_config_files::outline::{Outline, Part, Role};
 use skidway_engine::{
-    Action, InputNode, OutputNode, Processor, RetryLimit, Route, RouteCondition, Rule, Target, Tenure,
+    Action, InputNode, Lineage, OutputNode, Processor, RetryLimit, Route, RouteCondition, Rule, Target, Tenure,
 };
 use skidway_options::{Diagnostics, Entry, Node, Options, Reported, Section, read_sound, suggestion, unknown_keys};
 use skidway_plugin::{Build, Environment, Identities, Input, Instance, Level, Log, Plugin, Predicate};
@@ -65,7 +65,10 @@ impl Assembler<'_> {
         let stop = std::mem::replace(&mut self.environment.stop, pipeline_stop);
         // Processors and routes belong to the pipeline, so they may change while the input runs on.
         let own = named.section.entries.iter().filter(|entry| !["processors", "routes"].contains(&entry.key.as_str()));
-        (input, Tenure { stop, identity: Some(self.environment.definitions::<Identities>().of(own)) })
+        // Without a `tag`, its place gives it one.
+        let place = named.section.place.clone();
+        let tag = Entry { key: "tag".into(), value: Node::text(place.clone(), &*named.instance.tag), place };
+        (input, Tenure { stop, identity: Some(self.environment.definitions::<Identities>().of(own.chain([&tag]))) })
     }
 
     pub fn filter(&mut self, section: Section, position: usize) -> Result<Rule, Reported> {
@@ -101,6 +104,7 @@ impl Assembler<'_> {
             Rule { matcher, action: Action::Copy(Target::Output(position)) },
             OutputNode {
                 name,
+                lineage: Lineage::of(&log, &named.section.entries),
                 log,
                 processors,
                 output: output?,

@@ -1,6 +1,6 @@
 //! What a `<match>` or a `<store>` sends to: outputs, and the plugins that only route.
 
-use skidway_engine::{OutputNode, Processor, RetryLimit, Target};
+use skidway_engine::{Lineage, OutputNode, Processor, RetryLimit, Target};
 use skidway_fluentd_base::{BUFFER, Buffer, Destination, Nested, Raw, context, warn_of_unknown_keys};
 use skidway_options::{Entry, NodeKind, Options, Reported, Section, options};
 use skidway_plugin::{Batching, Chunk, Description, Instance, Output, Result, SendError};
@@ -172,6 +172,7 @@ impl Assembler<'_> {
         };
         self.outputs.push(OutputNode {
             name,
+            lineage: Lineage::of(&log, children(directive)),
             processors: inject.into_iter().map(|inject| processor(inject)).collect(),
             log,
             output: Box::new(Buffered { output, batching: buffer.batching }),

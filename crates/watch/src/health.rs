@@ -1,15 +1,18 @@
 //! Whether the pipeline gets on with its work.
 
 use std::collections::VecDeque;
+use std::sync::{Arc, Weak};
 use std::time::Duration;
 
 use parking_lot::Mutex;
+use skidway_plugin::Log;
 
 use crate::{Role, View, uptime};
 
 /// The seconds in which outputs gave up records, oldest first.
 static FAILURES: Mutex<VecDeque<(u64, Failures)>> = Mutex::new(VecDeque::new());
 const MAX_SECONDS: usize = 3600;
+static NOT_STARTED: Mutex<Vec<Weak<Stall>>> = Mutex::new(Vec::new());
 
 /// Chunks that outputs gave up.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
@@ -47,6 +50,17 @@ pub struct Stall {
     pub reason: &'static str,
 }
 
+impl Stall {
+    /// For a plugin that a reload could not start. It is among the [`stalls`] for as long as the result is held.
+    pub fn not_started(plugin: &Log) -> Arc<Stall> {
+        let (stall, mut all) =
+            (Arc::new(Stall { stage: plugin.name().into(), reason: "not_started" }), NOT_STARTED.lock());
+        all.retain(|stall| stall.strong_count() > 0);
+        all.push(Arc::downgrade(&stall));
+        stall
+    }
+}
+
 /// What has made no progress for longer than `patience`, or has no disk to go on with.
 pub fn stalls(view: &View, patience: Duration) -> Vec<Stall> {
     let of_stages = view.named_stages().filter_map(|stage| {
@@ -59,5 +73,7 @@ pub fn stalls(view: &View, patience: Duration) -> Vec<Stall> {
         Some(Stall { stage: stage.id.clone(), reason })
     });
     let letters = view.letterbox().filter(|letterbox| letterbox.disk_is_failing());
-    of_stages.chain(letters.map(|_| Stall { stage: "engine".into(), reason: "dead_letters_unwritable" })).collect()
+    let letters = letters.map(|_| Stall { stage: "engine".into(), reason: "dead_letters_unwritable" });
+    let not_started: Vec<_> = NOT_STARTED.lock().iter().filter_map(Weak::upgrade).map(Arc::unwrap_or_clone).collect();
+    of_stages.chain(letters).chain(not_started).collect()
 }

@@ -16,6 +16,7 @@ use skidway_watch::Count;
 
 use super::outlet::{Outlet, Phase, State};
 use super::queue::Queue;
+use super::roster::Roster;
 use crate::threads::Event;
 use crate::units::{bytes, records};
 
@@ -43,13 +44,16 @@ pub(crate) struct Keeper {
     disk: Disk,
     /// The progress that the spool knows of.
     released: Position,
+    /// Whether a spool that may hold records has yet to be opened.
+    may_have_backlog: bool,
     spill_after: Instant,
     read_after: Instant,
 }
 
 /// The part of a keeper that works without the outlet's lock.
 struct Disk {
-    output: String,
+    roster: Arc<Roster>,
+    output: usize,
     state: StateFolder,
     log: Log,
     spool: Option<(PathBuf, Spool)>,
@@ -62,29 +66,46 @@ struct Disk {
 }
 
 impl Keeper {
-    /// Opens what an earlier run left for this output.
-    pub fn open(
-        output: &str,
+    /// `output` is a position in the roster.
+    pub fn new(
+        (roster, output): (Arc<Roster>, usize),
         batching: Batching,
         log: Log,
         state: StateFolder,
-        limit: Option<u64>,
+        own_limit: Option<u64>,
         budget: Arc<DiskBudget>,
         events: Sender<Event>,
-    ) -> Result<Keeper> {
-        let (spool, counted, shown_size) = Default::default();
-        let mut disk = Disk { output: output.into(), state, log, spool, own_limit: limit, budget, counted, shown_size };
-        if let Some(folder) = disk.state.existing() {
-            let path = Spool::path(&folder, output);
-            disk.open(path.clone()).with_context(|| format!("can't open the disk buffer {}", path.display()))?;
-        }
-        let unread = disk.resume();
-        let (released, now) = (unread.start, Instant::now());
-        let mut queue = Queue::new(batching.max_size.max(MIN_LOAD_SIZE), unread);
-        queue.date_unread(disk.oldest_file_time().unwrap_or(now), now);
+    ) -> Keeper {
+        let ((spool, counted, shown_size), now) = (Default::default(), Instant::now());
+        let disk = Disk { roster, output, state, log, spool, own_limit, budget, counted, shown_size };
+        let queue = Queue::new(batching.max_size.max(MIN_LOAD_SIZE), 0..0);
         let outlet = Arc::new(Outlet::new(disk.log.clone(), batching, queue, events));
         outlet.lock().vitals.disk_use = disk.use_gauge();
-        Ok(Keeper { outlet, disk, released, spill_after: now, read_after: now })
+        Keeper { outlet, disk, released: 0, may_have_backlog: false, spill_after: now, read_after: now }
+    }
+
+    /// Opens what an earlier run left for this output. After an error, [`run`](Keeper::run) goes on trying.
+    pub fn resume(&mut self) -> Result<()> {
+        let Some(folder) = self.disk.state.existing() else { return Ok(()) };
+        self.may_have_backlog = true;
+        let path = Spool::path(&folder, &self.disk.roster.names[self.disk.output]);
+        self.disk.open(&folder).with_context(|| format!("can't open the disk buffer {}", path.display()))?;
+        self.take_up_backlog(&mut self.outlet().lock());
+        Ok(())
+    }
+
+    fn take_up_backlog(&mut self, state: &mut State) {
+        let (unread, now) = (self.disk.resume(), Instant::now());
+        (self.released, self.may_have_backlog) = (unread.start, false);
+        state.queue.adopt(unread);
+        state.queue.date_unread(self.disk.oldest_file_time().unwrap_or(now), now);
+    }
+
+    fn open_late(&mut self, state: &mut MutexGuard<'_, State>) {
+        match MutexGuard::unlocked(state, || self.disk.create()) {
+            Some(()) => self.take_up_backlog(state),
+            None => self.spill_after = Instant::now() + DISK_PAUSE,
+        }
     }
 
     pub fn outlet(&self) -> Arc<Outlet> {
@@ -101,14 +122,17 @@ impl Keeper {
             let gathers_until =
                 state.queue.unread_by().filter(|_| state.phase == Phase::Running && state.waiting_inputs == 0);
             let read_at = state.queue.wants_load().then(|| gathers_until.unwrap_or(now).max(self.read_after));
-            if state.queue.progress() > self.released {
+            let open_at = self.may_have_backlog.then_some(self.spill_after);
+            if open_at.is_some_and(|time| time <= now) {
+                self.open_late(&mut state);
+            } else if state.queue.progress() > self.released {
                 self.release(state.queue.progress(), &mut state);
             } else if read_at.is_some_and(|time| time <= now) {
                 self.load(&mut state);
             } else if spill_at.is_some_and(|time| time <= now) {
                 self.spill(&mut state);
             } else {
-                outlet.keeper_waits(&mut state, spill_at.into_iter().chain(read_at).min());
+                outlet.keeper_waits(&mut state, [spill_at, read_at, open_at].into_iter().flatten().min());
             }
         }
         self.keep_the_rest(state)
@@ -132,9 +156,8 @@ impl Keeper {
 
     fn spill(&mut self, state: &mut MutexGuard<'_, State>) -> bool {
         // Another instance may have made the folder since this one started, and left a backlog in it.
-        if self.disk.spool.is_none() && MutexGuard::unlocked(state, || self.disk.create()).is_some() {
-            state.queue.adopt(self.disk.resume());
-            state.queue.date_unread(self.disk.oldest_file_time().unwrap_or_else(Instant::now), Instant::now());
+        if self.disk.spool.is_none() {
+            self.open_late(state);
         }
         let size = self.disk.step(state.queue.load_size());
         let spill = state.queue.begin_spill(size);

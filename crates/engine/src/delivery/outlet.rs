@@ -1,5 +1,6 @@
 //! What the threads of one output share: the queue, how the output is doing, and whom to wake.
 
+mod bequest;
 mod vitals;
 
 use std::sync::mpsc::Sender;
@@ -11,6 +12,7 @@ use skidway_plugin::{Batching, Log, Outcome};
 use skidway_record::Batch;
 use skidway_watch::Stage;
 
+pub(crate) use self::bequest::Bequest;
 use self::vitals::Vitals;
 use super::queue::{LoadId, Parcel, Queue};
 use crate::threads::Event;
@@ -153,16 +155,6 @@ impl Outlet {
         self.for_inputs.notify_all();
     }
 
-    /// Another pipeline is to take up the backlog.
-    pub fn expect_heir(&self) {
-        self.lock().bequest = Some(Vec::new());
-    }
-
-    /// The records that are neither delivered nor stored, once the keeper has ended.
-    pub fn take_bequest(&self) -> Vec<Parcel> {
-        self.lock().bequest.take().unwrap_or_default()
-    }
-
     /// Phases only move forward.
     pub fn enter(&self, phase: Phase) {
         let mut state = self.lock();
@@ -262,15 +254,14 @@ impl Outlet {
 
     /// Notes that some records are dealt with, though the destination still fails.
     pub(super) fn note_progress(&self) {
-        let (mut state, now) = (self.lock(), Instant::now());
-        (state.progressed_at, state.vitals.answered_at) = (now, now);
+        self.lock().note_progress();
     }
 
     /// Notes that the destination has answered, and tells whether it had been failing.
     pub(super) fn note_answer(&self) -> bool {
         let mut state = self.lock();
-        state.progressed_at = Instant::now();
-        (state.vitals.answered_at, state.vitals.failure) = (state.progressed_at, None);
+        state.note_progress();
+        state.vitals.failure = None;
         state.failed_in.take().is_some()
     }
 
@@ -297,6 +288,11 @@ impl Outlet {
 }
 
 impl State {
+    fn note_progress(&mut self) {
+        self.progressed_at = Instant::now();
+        (self.vitals.answered_at, self.vitals.stalled_since) = (self.progressed_at, None);
+    }
+
     /// Whether new records go to disk, to be out of the inputs' way.
     pub fn is_behind(&self) -> bool {
         self.failed_in.is_some() || self.is_stalled

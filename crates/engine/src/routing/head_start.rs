@@ -28,7 +28,8 @@ struct ForksState {
 
 impl Forks {
     pub fn of(processor: &Processor, stage: usize, meter: &Meter) -> Option<Arc<Forks>> {
-        let pattern = Some(processor.condition.is_none().then(|| processor.filter.fork())??);
+        let takes_all = processor.condition.is_none() && processor.filter.takes(Signal::Logs);
+        let pattern = Some(takes_all.then(|| processor.filter.fork())??);
         Some(Arc::new(Forks {
             stage,
             meter: meter.clone(),
@@ -63,7 +64,7 @@ pub(crate) struct HeadStart(Option<(Meter, Vec<Arc<Forks>>)>);
 
 /// A batch that has had its head start.
 pub(crate) struct Runner {
-    batch: Batch,
+    pub batch: Batch,
     last_stage: Option<usize>,
 }
 

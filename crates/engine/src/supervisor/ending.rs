@@ -8,15 +8,18 @@ use skidway_plugin::Result;
 use super::{SAVING_TIME, Supervisor, TICK};
 use crate::delivery::Phase;
 use crate::hub::Hub;
+use crate::inputs::RunningInput;
 use crate::launch::RunningOutput;
 use crate::threads::{Event, spawn_watched};
 
 /// How long the writing to disk may take at worst. Going past `grace` beats losing what is being written.
 const DISK_PATIENCE: Duration = Duration::from_secs(10);
 /// How long filters get to give up what they hold, however late it is. On a busy machine, slow is not yet stuck.
-const FILTER_PATIENCE: Duration = Duration::from_secs(3);
-/// How long a reload waits for the inputs that it replaces. Listeners read on for up to a second.
-const RELOAD_WAIT_FOR_INPUTS: Duration = Duration::from_secs(3);
+pub(super) const FILTER_PATIENCE: Duration = Duration::from_secs(3);
+/// How long a reload waits for an input that it replaces, from its last batch. Listeners read on for up to a second.
+const RELOAD_WAIT_FOR_INPUTS: Duration = Duration::from_millis(if cfg!(test) { 1000 } else { 3000 });
+/// How long it waits for inputs that go on giving batches, and for filters.
+const RELOAD_PATIENCE: Duration = Duration::from_secs(60);
 /// How long it waits for outputs that have not failed. What they have under way after that may arrive twice.
 const RELOAD_WAIT_FOR_OUTPUTS: Duration = Duration::from_secs(1);
 
@@ -33,9 +36,7 @@ impl Supervisor {
             self.run.service.stop.set_deadline(self.deadline);
         }
         self.enter(Phase::Hurrying);
-        let limit = self.reload_limit(RELOAD_WAIT_FOR_INPUTS);
-        self.wait_until(|this| is_past(limit) || this.run.inputs.iter().all(|input| input.ended.is_some()));
-        self.wait_until(|this| this.kept_inputs.iter().flatten().all(|(_, input)| input.gate.is_empty()));
+        self.wait_for_inputs();
 
         // The filters close last, as what an output refuses may yet pass them on its way to another.
         let empty = if self.input_is_complete { Hub::finish_filters } else { Hub::empty_filters };
@@ -62,6 +63,17 @@ impl Supervisor {
         Ok(self.save() && filters_are_closed)
     }
 
+    fn wait_for_inputs(&mut self) {
+        let (soonest, latest) = (self.reload_limit(RELOAD_WAIT_FOR_INPUTS), self.reload_limit(RELOAD_PATIENCE));
+        let is_done = |input: &RunningInput| {
+            input.ended.is_some() || is_past(soonest) && input.gate.quiet_for() > RELOAD_WAIT_FOR_INPUTS
+        };
+        self.wait_until(|this| {
+            let mut kept = this.kept_inputs.iter().flatten();
+            is_past(latest) || this.run.inputs.iter().all(is_done) && kept.all(|(_, input)| input.gate.is_empty())
+        });
+    }
+
     fn reload_limit(&self, wait: Duration) -> Option<Instant> {
         self.is_reloading().then(|| Instant::now() + wait)
     }
@@ -73,9 +85,9 @@ impl Supervisor {
             work(&hub);
             Event::FiltersDone
         })?;
-        let deadline = self.deadline;
+        let (deadline, limit) = (self.deadline, self.reload_limit(RELOAD_PATIENCE));
         self.allow_at_least(FILTER_PATIENCE);
-        self.wait_until(|this| this.filters_are_done);
+        self.wait_until(|this| this.filters_are_done || is_past(limit));
         self.deadline = self.deadline.into_iter().chain(deadline).min();
         self.allow_at_least(TICK);
         Ok(std::mem::take(&mut self.filters_are_done))
@@ -100,10 +112,10 @@ impl Supervisor {
             this.dead_letters_are_closed && this.run.outputs.iter().all(|output| !output.has_keeper)
         };
         self.wait_until(is_saved);
-        for index in 0..self.run.inputs.len() {
-            if let Some(mut input) = self.run.inputs[index].ended.take() {
-                self.note_result(&self.run.inputs[index].log, input.close());
-            }
+        let ended: Vec<_> = self.run.inputs.extract_if(.., |it| it.ended.is_some()).collect();
+        for RunningInput { log, stop, ended, .. } in ended {
+            self.note_result(&log, ended.map_or(Ok(()), |mut input| input.close()));
+            self.run.service.stop.set_status(stop.status());
         }
         is_saved(self)
     }

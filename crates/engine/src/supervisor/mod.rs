@@ -1,15 +1,18 @@
 //! The main thread of a run: it waits for a reload or the end, and brings either about.
 
 mod ending;
+mod latecomers;
 mod reload;
 
 use std::sync::mpsc::{Receiver, Sender, channel};
 use std::time::{Duration, Instant};
 
-use skidway_plugin::{Log, Reload, Result, Stop};
+use skidway_plugin::{Input, Log, Reload, Result, Stop};
 
+pub(crate) use self::latecomers::Latecomer;
 pub use self::reload::Loader;
-use crate::launch::{Inheritance, Launched, RunningInput, launch};
+use crate::inputs::RunningInput;
+use crate::launch::{Launched, launch};
 use crate::start::Starting;
 use crate::threads::{Event, handle_signals};
 use crate::{Pipeline, Replay};
@@ -46,7 +49,7 @@ fn run_with(pipeline: Pipeline, replay: Option<Replay>, loader: Option<Loader<'_
         let mut starting = prepare(pipeline, &process, &sender);
         starting.runs.fill(replay.is_none());
         starting.start_all()?;
-        launch(starting, replay, Inheritance::default(), &sender)
+        launch(starting, replay, None, &sender)
     };
     let result = begin().and_then(|run| Supervisor::new(run, process, sender, events).supervise(loader));
     result.unwrap_or_else(|error| {
@@ -76,9 +79,16 @@ struct Supervisor {
     input_is_complete: bool,
     /// When to stop waiting for inputs and outputs.
     deadline: Option<Instant>,
+    /// When the `grace` of a signal ends. It outlasts a reload.
+    grace_ends: Option<Instant>,
     wants_reload: bool,
     /// During a reload, the inputs that run on.
     kept_inputs: Option<Vec<(usize, RunningInput)>>,
+    /// What has gone wrong in the present reload, past its point of no return.
+    faults: Vec<String>,
+    /// Inputs that a reload has stopped, and that have yet to end.
+    stragglers: Vec<RunningInput>,
+    latecomers_tried_at: Instant,
     filters_are_done: bool,
     is_saving: bool,
     dead_letters_are_closed: bool,
@@ -94,8 +104,12 @@ impl Supervisor {
             events,
             input_is_complete: false,
             deadline: None,
+            grace_ends: None,
             wants_reload: false,
             kept_inputs: None,
+            faults: Vec::new(),
+            stragglers: Vec::new(),
+            latecomers_tried_at: Instant::now(),
             filters_are_done: false,
             is_saving: false,
             dead_letters_are_closed: false,
@@ -104,10 +118,11 @@ impl Supervisor {
 
     fn supervise(mut self, mut loader: Option<Loader<'_>>) -> Result<u8> {
         loop {
-            self.wait_until(|this| this.is_asked_to_stop() || this.wants_reload);
+            self.wait_until(|this| this.is_asked_to_stop() || this.wants_reload || this.has_latecomer_due());
             match &mut loader {
-                Some(load) if !self.is_asked_to_stop() => self.serve_reload(*load)?,
-                _ => break,
+                _ if self.is_asked_to_stop() => break,
+                Some(load) if self.wants_reload => self.serve_reload(*load)?,
+                _ => self.start_latecomers()?.iter().for_each(|fault| self.run.service.log.error(fault)),
             }
         }
         self.process.request(0);
@@ -131,7 +146,7 @@ impl Supervisor {
             if self.deadline.is_some() || self.is_reloading() {
                 self.run.outputs.iter().for_each(|output| output.outlet.run_out_of_time());
             }
-            let event = if self.is_batch || self.run.service.stop.is_set() {
+            let event = if self.is_batch || self.run.service.stop.is_set() || !self.run.latecomers.is_empty() {
                 self.events.recv_timeout(TICK).ok()
             } else {
                 self.events.recv().ok()
@@ -151,23 +166,13 @@ impl Supervisor {
             Event::Signalled { again } => {
                 let grace = if again { Some(SAVING_TIME) } else { self.grace() };
                 let deadline = grace.map(|grace| Instant::now() + grace - SAVING_TIME);
+                self.grace_ends = self.grace_ends.into_iter().chain(deadline).min();
                 if !self.is_saving {
                     self.deadline = self.deadline.into_iter().chain(deadline).min();
                     self.run.service.stop.set_deadline(self.deadline);
                 }
             }
-            Event::InputEnded { input, log, result } => {
-                self.note_result(&log, result);
-                let kept = self.kept_inputs.iter_mut().flatten().map(|(_, kept)| kept);
-                let Some(running) = self.run.inputs.iter_mut().chain(kept).find(|it| it.log.is(&log)) else { return };
-                running.ended = Some(input);
-                let is_complete =
-                    running.ends_run && self.run.inputs.iter().all(|it| !it.ends_run || it.ended.is_some());
-                if is_complete && !self.is_asked_to_stop() {
-                    self.input_is_complete = true;
-                    self.run.service.stop.request(0);
-                }
-            }
+            Event::InputEnded { input, log, result } => self.note_end(input, &log, result),
             Event::FiltersDone => self.filters_are_done = true,
             Event::KeeperEnded { output, lost_records } => {
                 self.run.outputs[output].has_keeper = false;
@@ -180,8 +185,32 @@ impl Supervisor {
         }
     }
 
-    fn note_result(&self, log: &Log, result: Result<()>) {
-        if let Err(error) = result {
+    fn note_end(&mut self, mut input: Box<dyn Input>, log: &Log, result: Result<()>) {
+        if self.stragglers.extract_if(.., |it| it.log.is(log)).next().is_some() {
+            let errors = [result, input.close()].into_iter().filter_map(Result::err);
+            return errors.for_each(|error| log.error(format_args!("{error:#}")));
+        }
+        let has_failed = result.is_err();
+        self.note_result(log, result);
+        let kept = self.kept_inputs.iter_mut().flatten().map(|(_, kept)| kept);
+        let Some(running) = self.run.inputs.iter_mut().chain(kept).find(|it| it.log.is(log)) else { return };
+        running.ended = Some(input);
+        if has_failed {
+            // For one that a reload keeps, this ends the next pipeline.
+            running.stop.request(1);
+        }
+        let is_complete = running.ends_run && self.run.inputs.iter().all(|it| !it.ends_run || it.ended.is_some());
+        if is_complete && !self.is_asked_to_stop() {
+            self.input_is_complete = true;
+            self.run.service.stop.request(0);
+        }
+    }
+
+    fn note_result(&mut self, log: &Log, result: Result<()>) {
+        let Err(error) = result else { return };
+        if self.is_reloading() {
+            self.faults.push(format!("{}: {error:#}", log.name()));
+        } else {
             log.error(format_args!("{error:#}"));
             self.run.service.stop.request(1);
         }

@@ -2,7 +2,9 @@
 
 mod earlier_runs;
 mod ending;
-mod rig;
+mod head_start;
+mod reloading;
+pub(crate) mod rig;
 mod routing;
 mod sending;
 mod spilling;

@@ -9,16 +9,23 @@ use std::time::{Duration, Instant};
 
 use parking_lot::Mutex;
 use skidway_buffer::DeadLetterStore;
+use skidway_options::Section;
 use skidway_plugin::{
     Ack, Batching, Chunk, Emitter, Error, Filter, FilterContext, Input, InputContext, Level, Log, Outcome, Output,
     ROOT_LABEL, Result, SendError, StateFolder, Stop,
 };
 use skidway_record::{Batch, Field, Record, Time, Verdict};
 
-use crate::{Action, InputNode, OutputNode, Pipeline, Processor, RetryLimit, Rule, Service, Target};
+use crate::{Action, InputNode, Lineage, OutputNode, Pipeline, Processor, RetryLimit, Rule, Service, Target};
 
 pub fn log(name: &str) -> Log {
     Log::new(name, Level::Off)
+}
+
+/// The settings stand between commas.
+pub fn lineage(plugin: &str, settings: &str) -> Lineage {
+    let section = Section::from_lines("main.conf", &settings.replace(", ", "\n"));
+    Lineage::of(&log(&format!("output:{plugin}:any")), &section.entries)
 }
 
 pub fn batch(tag: &str, numbers: Range<i64>, padding: usize) -> Batch {
@@ -94,6 +101,7 @@ impl Sink {
     pub fn node(&self, name: &str) -> OutputNode {
         OutputNode {
             name: name.into(),
+            lineage: lineage("sink", &format!("alias {name}")),
             log: log(&format!("output:sink:{name}")),
             processors: Vec::new(),
             output: Box::new(self.clone()),
@@ -173,12 +181,30 @@ struct Source {
 
 impl Input for Source {
     fn run(&mut self, context: &InputContext) -> Result<()> {
-        self.batches.iter().for_each(|(batch, ack)| context.emit(batch, ack));
+        while let Ok(first) = self.batches.recv() {
+            for (batch, ack) in [first].into_iter().chain(self.batches.try_iter()) {
+                context.intake.emit_soon(batch, None, ack);
+            }
+            context.intake.catch_up();
+        }
         Ok(())
     }
 
     fn ends_run(&self) -> bool {
         self.ends_run
+    }
+}
+
+pub fn input(name: &str, input: impl Input + 'static) -> InputNode {
+    InputNode {
+        log: log(&format!("input:{name}")),
+        input: Box::new(input),
+        processors: Vec::new(),
+        label: None,
+        routes: Vec::new(),
+        memory_limit: Some(1 << 20),
+        durable: false,
+        tenure: crate::Tenure::default(),
     }
 }
 
@@ -263,16 +289,7 @@ impl Run {
 
     fn start(mut pipeline: Pipeline, ends_run: bool) -> Run {
         let (batches, receiver) = channel();
-        pipeline.inputs.push(InputNode {
-            log: log("input:source"),
-            input: Box::new(Source { batches: receiver, ends_run }),
-            processors: Vec::new(),
-            label: None,
-            routes: Vec::new(),
-            memory_limit: Some(1 << 20),
-            durable: false,
-            tenure: crate::Tenure::default(),
-        });
+        pipeline.inputs.push(input("source", Source { batches: receiver, ends_run }));
         let stop = pipeline.service.stop.clone();
         Run { batches, outcomes: Arc::default(), stop, status: thread::spawn(|| crate::run(pipeline, None)) }
     }

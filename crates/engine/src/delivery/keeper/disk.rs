@@ -2,7 +2,7 @@
 
 use std::io;
 use std::ops::Range;
-use std::path::PathBuf;
+use std::path::Path;
 use std::sync::Arc;
 use std::sync::atomic::Ordering;
 use std::time::Instant;
@@ -15,15 +15,20 @@ use crate::delivery::queue::{Spill, Spilled};
 use crate::units::bytes;
 
 impl Disk {
-    pub(super) fn open(&mut self, path: PathBuf) -> io::Result<()> {
+    pub(super) fn open(&mut self, state: &Path) -> io::Result<()> {
+        let path = self.roster.folder(state, self.output)?;
         let segment_size = self.step(Spool::SEGMENT_SIZE as usize) as u64;
-        self.spool = Some((path.clone(), Spool::open(Box::new(DiskFolder::new(path)), segment_size)?));
+        self.spool = Some((path.clone(), Spool::open(Box::new(DiskFolder::new(path.clone())), segment_size)?));
         self.recount();
+        if path.exists() {
+            // A backlog must drain on a full disk too.
+            self.report("write", self.roster.leave_note(&path, self.output));
+        }
         Ok(())
     }
 
     pub(super) fn create(&mut self) -> Option<()> {
-        let opened = self.open(Spool::path(&self.state.create()?, &self.output));
+        let opened = self.open(&self.state.create()?);
         self.report("open", opened)
     }
 
@@ -81,9 +86,10 @@ impl Disk {
             self.log.sparingly(Level::Warn, format_args!("the disk buffer is full at {}: inputs wait", bytes(*limit)));
             return None;
         }
-        let (_, spool) = self.spool.as_mut()?;
+        let (path, spool) = self.spool.as_mut()?;
         let start = spool.end();
-        let appended = spool.append(&spill.of_loads, &spill.of_fresh);
+        let noted = self.roster.leave_note(path, self.output);
+        let appended = noted.and_then(|()| spool.append(&spill.of_loads, &spill.of_fresh));
         let spilled = appended.map(|between| Spilled { frames: start..spool.end(), between });
         self.recount();
         self.report("write", spilled)

@@ -15,6 +15,8 @@ const SLOW_SEND: Duration = Duration::from_secs(20);
 pub(in crate::delivery) struct Vitals {
     /// When records were last delivered or given up.
     pub answered_at: Instant,
+    /// Carries a stall through a reload, and ends with the next answer.
+    pub stalled_since: Option<Instant>,
     pub failure: Option<Failure>,
     /// How many bytes count against its limit on disk, and that limit.
     pub disk_use: Arc<dyn Fn() -> (u64, u64) + Send + Sync>,
@@ -28,8 +30,8 @@ pub(in crate::delivery) struct Vitals {
 impl Vitals {
     pub fn new() -> Vitals {
         let (answered_at, disk_use) = (Instant::now(), Arc::new(|| (0, 1)));
-        let (failure, flushes, send_time, slow_sends, latencies) = Default::default();
-        Vitals { answered_at, failure, disk_use, flushes, send_time, slow_sends, latencies }
+        let (stalled_since, failure, flushes, send_time, slow_sends, latencies) = Default::default();
+        Vitals { answered_at, stalled_since, failure, disk_use, flushes, send_time, slow_sends, latencies }
     }
 
     pub fn note_failure(&mut self, reason: String, delay: Duration) {
@@ -40,6 +42,12 @@ impl Vitals {
 }
 
 impl State {
+    /// Since when records have been due, with none delivered.
+    pub(super) fn stalled_since(&self) -> Option<Instant> {
+        let due_at = self.queue.oldest()?.due_at;
+        Some(self.vitals.stalled_since.unwrap_or(due_at.max(self.vitals.answered_at)))
+    }
+
     pub(super) fn note_latencies(&mut self, load: LoadId, places: &[usize]) {
         let now = Instant::now();
         for parcel in self.queue.parcels(load, places) {
@@ -81,7 +89,7 @@ impl Queue for Outlet {
             free_disk_share: limit.saturating_sub(used) as f64 / limit.max(1) as f64,
             disk_is_full: state.disk_refuses && state.is_behind() && state.waiting_inputs > 0,
             oldest_age: oldest.map_or(Duration::ZERO, |oldest| oldest.came_at.elapsed()),
-            stalled_for: oldest.map_or(Duration::ZERO, |oldest| oldest.due_at.max(vitals.answered_at).elapsed()),
+            stalled_for: state.stalled_since().map_or(Duration::ZERO, |since| since.elapsed()),
             failure: vitals.failure.clone(),
             send_time: vitals.send_time,
             slow_sends: vitals.slow_sends,
