@@ -113,6 +113,10 @@ impl Input for Tail {
         true
     }
 
+    fn probe(&mut self) -> Result<()> {
+        Store::probe(&self.follower.spec.offsets)
+    }
+
     fn close(&mut self) -> Result<()> {
         self.follower.close()
     }

@@ -2,6 +2,7 @@
 
 use std::collections::{HashMap, HashSet};
 use std::ffi::OsStr;
+use std::fs;
 use std::os::unix::ffi::OsStrExt;
 use std::path::{Path, PathBuf};
 use std::sync::{Arc, Weak};
@@ -15,6 +16,7 @@ use rusqlite::{Connection, Row, TransactionBehavior, params};
 use crate::identity::{Checkpoint, Digest, Fingerprint};
 use crate::pattern::Selection;
 use crate::positions::{self, PositionFile, PositionSpec};
+use crate::spec::Offsets;
 
 const VERSION: i64 = 1;
 
@@ -101,8 +103,7 @@ impl Database {
 }
 
 static DATABASES: Mutex<Vec<(PathBuf, Weak<Mutex<Database>>)>> = Mutex::new(Vec::new());
-/// By the name of their input.
-static IN_MEMORY: Mutex<Vec<(String, Arc<Mutex<Database>>)>> = Mutex::new(Vec::new());
+static IN_MEMORY: Mutex<Option<Arc<Mutex<Database>>>> = Mutex::new(None);
 
 /// One input's use of a database.
 pub struct Store {
@@ -117,21 +118,35 @@ pub struct Store {
 impl Store {
     pub fn open(path: &Path, settings: Settings, input_name: &str) -> anyhow::Result<Self> {
         let opened = shared_database(path, settings).and_then(|database| Store::of(database, input_name));
-        opened.with_context(|| format!("can't use the offset database {}", path.display()))
+        opened.with_context(|| unusable_database(path))
+    }
+
+    /// Fails if the place can't be opened. It takes nothing from an input that is using it.
+    pub fn probe(offsets: &Offsets) -> anyhow::Result<()> {
+        match offsets {
+            Offsets::Forgotten | Offsets::InStateFolder(_) => Ok(()),
+            Offsets::InDatabase(path, settings) => {
+                shared_database(path, *settings).map(drop).with_context(|| unusable_database(path))
+            }
+            Offsets::InPositionFile(spec, _) => {
+                // An empty file would say that the input has run before.
+                let tidy =
+                    |(_, entries): (_, Option<_>)| entries.map_or_else(|| fs::remove_file(&spec.path), |_| Ok(()));
+                PositionFile::open(spec).and_then(tidy).with_context(|| unusable_positions(spec))
+            }
+        }
     }
 
     /// Offsets that outlast a reload, and not the process.
     pub fn in_memory(input_name: &str) -> anyhow::Result<Self> {
-        let mut all = IN_MEMORY.lock();
-        let place = all.iter().position(|(name, _)| name == input_name).unwrap_or(all.len());
-        if place == all.len() {
-            let settings = Settings { synchronous: "off", journal_mode: "memory", exclusive: true };
-            all.push((
-                input_name.into(),
-                Arc::new(Mutex::new(Database::new(Connection::open_in_memory()?, settings)?)),
-            ));
-        }
-        let mut store = Store::of(all[place].1.clone(), input_name)?;
+        let database = match &mut *IN_MEMORY.lock() {
+            Some(database) => database.clone(),
+            none => {
+                let settings = Settings { synchronous: "off", journal_mode: "memory", exclusive: true };
+                none.insert(Arc::new(Mutex::new(Database::new(Connection::open_in_memory()?, settings)?))).clone()
+            }
+        };
+        let mut store = Store::of(database, input_name)?;
         store.is_in_memory = true;
         Ok(store)
     }
@@ -164,7 +179,7 @@ impl Store {
             store.is_known &= entries.is_some();
             store.adopt(file, entries.unwrap_or_default(), selection).map(|()| store)
         };
-        open().with_context(|| format!("can't use the position file {}", spec.path.display()))
+        open().with_context(|| unusable_positions(spec))
     }
 
     /// Makes the rows say what the position file does.
@@ -195,8 +210,13 @@ impl Store {
         let database = self.database.lock();
         let (mut rows, others): (Vec<_>, Vec<_>) =
             database.at_start.iter().partition(|row| row.input == Some(self.input));
-        let mut adopted: HashMap<_, _> =
-            others.into_iter().filter(|row| concerns(&row.entry)).map(|row| (row.entry.inode, row)).collect();
+        // In memory, only what an input has left behind is news to another.
+        let is_free = |row: &Stored| !(self.is_in_memory && database.claimed.contains_key(&row.row));
+        let mut adopted: HashMap<_, _> = others
+            .into_iter()
+            .filter(|row| is_free(row) && concerns(&row.entry))
+            .map(|row| (row.entry.inode, row))
+            .collect();
         for own in &rows {
             adopted.remove(&own.entry.inode);
         }
@@ -239,6 +259,14 @@ impl Drop for Store {
         database.is_outdated = true;
         database.claimed.retain(|_, input| *input != self.input);
     }
+}
+
+fn unusable_database(path: &Path) -> String {
+    format!("can't use the offset database {}", path.display())
+}
+
+fn unusable_positions(spec: &PositionSpec) -> String {
+    format!("can't use the position file {}", spec.path.display())
 }
 
 fn shared_database(path: &Path, settings: Settings) -> anyhow::Result<Arc<Mutex<Database>>> {
@@ -379,6 +407,27 @@ pub mod tests {
         assert_eq!((entries(&first), entries(&second)), (vec![entry()], vec![other]));
         assert_eq!((first.claim(row), second.claim(row)), (Some(row), None));
         assert!(open("third").rows(|_| false).is_empty());
+    }
+
+    #[test]
+    fn offsets_in_memory_pass_to_a_successor_of_any_name_and_to_no_other() {
+        Store::in_memory("old").unwrap().write(&[(None, entry())], &[]).unwrap();
+        let successor = Store::in_memory("new").unwrap();
+        assert_eq!(entries(&successor), [entry()]);
+        successor.claim(successor.rows(|_| true)[0].row).unwrap();
+        assert_eq!(entries(&Store::in_memory("beside").unwrap()), []);
+    }
+
+    #[test]
+    fn a_probe_finds_a_place_that_cant_be_opened_and_makes_no_position_file() {
+        let folder = tempfile::tempdir().unwrap();
+        let path = |name| folder.path().join(name);
+        let positions = |name| PositionSpec { path: path(name), file_mode: 0o600, folder_mode: 0o700 };
+        Store::probe(&Offsets::InDatabase(path("db"), SETTINGS)).unwrap();
+        Store::probe(&Offsets::InDatabase(path("absent/db"), SETTINGS)).unwrap_err();
+        Store::probe(&Offsets::InPositionFile(positions("db/pos"), SETTINGS)).unwrap_err();
+        Store::probe(&Offsets::InPositionFile(positions("pos"), SETTINGS)).unwrap();
+        assert!(!path("pos").exists());
     }
 
     /// Every later release must open the sample, so it never changes.
