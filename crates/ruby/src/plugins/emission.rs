@@ -58,6 +58,8 @@ struct Queue {
     /// A batch stays here until the pipeline has it, since the pipeline may close first.
     under_way: VecDeque<Batch>,
     is_held: bool,
+    /// Set when the plugin is gone, as after a reload.
+    is_closed: bool,
     /// Granted once the pipeline has had every batch.
     credit: Option<Credit>,
 }
@@ -82,8 +84,8 @@ impl Background {
     pub fn start(&self) -> Result<()> {
         let (shared, emitter) = (self.shared.clone(), self.emitter.clone());
         thread::Builder::new().name("ruby router".into()).spawn(move || {
-            loop {
-                emitter.emit(shared.next(), Ack::none());
+            while let Some(batch) = shared.next() {
+                emitter.emit(batch, Ack::none());
                 shared.queue.lock().under_way.pop_front();
                 shared.passed_on.notify_one();
             }
@@ -109,14 +111,24 @@ impl Background {
     }
 }
 
+impl Drop for Background {
+    fn drop(&mut self) {
+        self.shared.queue.lock().is_closed = true;
+        self.shared.filled.notify_one();
+    }
+}
+
 impl Shared {
-    fn next(&self) -> Batch {
+    fn next(&self) -> Option<Batch> {
         let mut queue = self.queue.lock();
         loop {
             let waiting = std::mem::take(&mut queue.waiting);
             queue.under_way.extend(waiting);
             if let Some(batch) = queue.under_way.front().filter(|_| !queue.is_held) {
-                return batch.clone();
+                return Some(batch.clone());
+            }
+            if queue.is_closed {
+                return None;
             }
             let is_empty = queue.under_way.is_empty();
             match queue.credit.take_if(|_| is_empty) {

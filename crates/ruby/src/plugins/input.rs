@@ -55,7 +55,9 @@ impl RubyInput {
 impl Input for RubyInput {
     fn start(&mut self) -> Result<()> {
         let mut keep = |frame| gather(&mut self.batches, &frame, &self.label);
-        self.worker.process()?.call(&start_request(), SETUP_TIME, &mut keep)?;
+        let started = self.worker.process()?.call(&start_request(), SETUP_TIME, &mut keep);
+        // Another try gets a new process.
+        started.inspect_err(|_| self.worker.discard())?;
         Ok(())
     }
 
