@@ -205,6 +205,12 @@ async fn idle<F: Future>(requests: &watch::Sender<usize>, until: impl Fn() -> F)
 
 async fn converse(site: Arc<Site<impl Handler>>, connection: Connection) -> Result<()> {
     let (Connection { stream, peer, server }, requests) = (connection, Rc::new(watch::Sender::new(0)));
+    let mut first_request = requests.subscribe();
+    let stopping = async {
+        server.stopping().await;
+        // A sender that has just connected doesn't expect to be hung up on, as one that reuses a connection does.
+        let _ = timeout(WIND_UP, first_request.changed()).await;
+    };
     let service = service_fn(|request| {
         let (site, server, busy) = (site.clone(), server.clone(), Busy::begin(&requests));
         async move {
@@ -232,7 +238,7 @@ async fn converse(site: Arc<Site<impl Handler>>, connection: Connection) -> Resu
             Err(Ok(error)) if error.is_parse() => Err(Error::new(*error)),
             _ => Ok(()),
         },
-        () = server.stopping() => {}
+        () = stopping => {}
         () = idle(&requests, unwanted) => {}
     }
     conversation.as_mut().graceful_shutdown();
