@@ -107,7 +107,7 @@ def another_host_needs_the_token(lab: Lab, browser: Browser) -> str:
 def records_stay_text(lab: Lab, browser: Browser) -> str:
     """The pipeline also has a cycle, and ends while the page is open."""
     agent, monitor = lab.agent(), Monitor()
-    source = {**dummy("in", 5, {MARKUP: MARKUP, "id": 9007199254740993}), "tag": "<b>tag</b>"}
+    source = {**dummy("in", 5, {MARKUP: MARKUP, "id": 9007199254740993}), "tag": "<b>tag</b>\u202e"}
     code = "function f(tag, time, record) error(record.text) end"
     filters: list[Section] = [
         {"name": "modify", "alias": "<i>name</i>", "match": "*", "add": f'text "{MARKUP}"'},
@@ -121,7 +121,7 @@ def records_stay_text(lab: Lab, browser: Browser) -> str:
     browser.click(stage("<i>name</i>"))
     browser.wait_for("#panel .new", MARKUP)
     browser.wait_for("#panel .path", MARKUP)
-    browser.wait_for("#panel", "<b>tag</b>")
+    browser.wait_for("#panel", r"<b>tag</b>\u202e")
     browser.wait_for("#panel", "9007199254740993")
     browser.screenshot("markup")
     require(browser.evaluate("document.querySelectorAll('main :is(img, script, i)').length") == 0, "text became markup")
@@ -131,5 +131,27 @@ def records_stay_text(lab: Lab, browser: Browser) -> str:
     return "keys, values, tags, names and reasons are text"
 
 
-TESTS = [the_graph_leads_to_records_and_dead_letters, another_host_needs_the_token, records_stay_text]
+def a_large_idle_pipeline_is_connected_and_can_be_seen_whole(lab: Lab, browser: Browser) -> str:
+    agent, monitor = lab.agent(), Monitor()
+    inputs = [agent.tail({"tag": f"app{n}.*", "db": f"{n}.db"}, f"none{n}.log") for n in range(12)]
+    outputs: list[Section] = [{"name": "null", "match": "app1.*"}, {"name": "null", "match": "app*"}]
+    agent.configure(inputs, outputs, monitor.service(), [{"name": "modify", "match": "*", "add": "a b"}])
+    monitor.start(agent)
+    browser.open(f"http://127.0.0.1:{monitor.port}")
+    browser.wait_for(stage("modify.0"), "no records yet")
+    links = browser.evaluate("document.querySelectorAll('.link.expected').length")
+    require(links == 14, f"{links} links are drawn")
+    require(browser.evaluate("viewport.scrollLeft > 0"), "the view starts beside the graph's middle")
+    browser.click("#fit")
+    require(browser.evaluate("viewport.scrollWidth <= viewport.clientWidth"), "the graph doesn't fit")
+    browser.screenshot("idle")
+    return f"{links} links before any record"
+
+
+TESTS = [
+    the_graph_leads_to_records_and_dead_letters,
+    another_host_needs_the_token,
+    records_stay_text,
+    a_large_idle_pipeline_is_connected_and_can_be_seen_whole,
+]
 STORE = Store(Browser, TESTS, debian=["chromium", "chromium-driver"])

@@ -5,6 +5,7 @@ pub mod headers;
 mod input;
 pub mod oauth2;
 pub mod server;
+pub mod service;
 
 pub use bytes::Bytes;
 pub use hyper::{HeaderMap, Method, StatusCode, header};

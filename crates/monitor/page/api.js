@@ -20,6 +20,7 @@
  * @property {number} left
  * @property {number} retries
  * @property {Counts} sources Records by the stage that they came from.
+ * @property {string[]} expected_sources The inputs, filters and outputs that should pass it records.
  * @property {Counts} dropped
  * @property {Counts} dead
  * @property {number | null} unread_bytes
@@ -105,7 +106,7 @@ export const getSettings = () => get("settings");
 
 /**
  * @param {string | null} stage
- * @returns {Promise<Letter[]>}
+ * @returns {Promise<{letters: Letter[], is_partial: boolean}>}
  */
 export const getLetters = (stage) => get("dead-letters", stage ? { stage } : {});
 

@@ -12,6 +12,7 @@ const REASONS = {
   filtered: "filtered out",
   no_output: "no output takes the tag",
   no_progress: "it delivers nothing",
+  not_started: "a reload could not start it",
   stuck: "it is stuck on one batch",
 };
 

@@ -8,10 +8,25 @@ import { BOX, layOut } from "./layout.js";
 /** @import {Route, Slot} from "./layout.js" */
 /** @import {Rates} from "./rates.js" */
 
-/** A larger graph scrolls, as its text would be too small. */
+/** A larger graph scrolls unless it is asked to fit, as its text would be too small. */
 const MIN_ZOOM = 0.65;
 /** The distance between the ends of two links at one box. */
 const PORT_GAP = 18;
+/** So many of a long name's last characters always show, as they tell it from its like. */
+const NAME_END = 6;
+
+/**
+ * Fluentd's servers are inputs, but no part of the flow.
+ * @param {Stage} stage
+ */
+const isServer = ({ kind, plugin, came }) => kind === "input" && !came && /^(monitor_agent|prometheus)/.test(plugin);
+
+/** @param {string} name */
+function nameOf(name) {
+  const characters = [...name];
+  const parts = [characters.slice(0, -NAME_END), characters.slice(-NAME_END)];
+  return element("span", "name", ...parts.map((part) => element("span", "", part.join(""))));
+}
 
 /**
  * What most needs saying of a stage, and how bad that is.
@@ -68,7 +83,7 @@ function drawLink(route, routes, rate) {
   const label = { x: middle.x, y: middle.y + (isPaired ? back * 1.2 : 0) };
   return shape(
     "g",
-    { class: rate > 0 ? "link live" : "link" },
+    { class: `link ${rate > 0 ? "live" : ""} ${route.isExpected ? "expected" : ""}` },
     shape("path", { d: `M${curves.join(" L")}`, "stroke-width": (1.2 + Math.log10(1 + rate) / 2.5).toFixed(1) }),
     shape("polygon", { points: `${tip.x},${tip.y} ${tip.x - 4.5},${tip.y + back} ${tip.x + 4.5},${tip.y + back}` }),
     rate > 0 && shape("text", { x: label.x, y: label.y }, format.rate(rate)),
@@ -81,10 +96,20 @@ export class Graph {
   /** @type {Map<string, HTMLButtonElement>} Kept from one answer to the next, so that focus and clicks survive. */
   #boxes = new Map();
   #select;
+  #fits = false;
+  /** Whether the view has been brought to the middle of the graph at this zoom. */
+  #isCentred = false;
 
-  /** @param {(id: string) => void} select */
-  constructor(select) {
+  /**
+   * @param {(id: string) => void} select
+   * @param {() => void} refresh
+   */
+  constructor(select, refresh) {
     this.#select = select;
+    byId("fit").addEventListener("click", () => {
+      [this.#fits, this.#isCentred] = [!this.#fits, false];
+      refresh();
+    });
     this.#root.append(this.#links);
   }
 
@@ -94,14 +119,14 @@ export class Graph {
    * @param {string | null} selected
    */
   show(pipeline, rates, selected) {
-    const { boxes, routes, width, height } = layOut(pipeline.stages);
-    const zoom = Math.min(1, Math.max(MIN_ZOOM, byId("viewport").clientWidth / width));
-    Object.assign(this.#root.style, { width: `${width}px`, height: `${height}px`, zoom });
+    const stages = pipeline.stages.filter((stage) => !isServer(stage));
+    const { boxes, routes, width, height } = layOut(stages);
+    this.#resize(width, height);
     fill(this.#links, ...routes.map((route) => drawLink(route, routes, rates.ofLink(route.from, route.to) || 0)));
     for (const [id, box] of this.#boxes) {
       if (!boxes.has(id) && this.#boxes.delete(id)) box.remove();
     }
-    for (const stage of pipeline.stages) {
+    for (const stage of stages) {
       const box = this.#boxes.get(stage.id) ?? this.#addBox(stage.id);
       const { x = 0, y = 0 } = boxes.get(stage.id) ?? {};
       const [tone, note] = condition(stage, pipeline);
@@ -115,10 +140,26 @@ export class Graph {
         box,
         element("span", "kind", isNamed ? `${kind} · ${stage.plugin}` : kind),
         element("span", "rate", format.rate(rate), element("small", "", "/s")),
-        element("span", "name", stage.name),
+        nameOf(stage.name),
         element("span", "note", note),
       );
     }
+  }
+
+  /**
+   * @param {number} width
+   * @param {number} height
+   */
+  #resize(width, height) {
+    const viewport = byId("viewport");
+    const usual = Math.min(1, Math.max(MIN_ZOOM, viewport.clientWidth / width));
+    const whole = Math.min(usual, viewport.offsetWidth / width, viewport.offsetHeight / height);
+    const zoom = this.#fits ? whole * 0.99 : usual;
+    Object.assign(this.#root.style, { width: `${width}px`, height: `${height}px`, zoom });
+    byId("fit").hidden = !this.#fits && whole > usual * 0.98;
+    update(byId("fit"), this.#fits ? "Zoom in" : "Show all");
+    if (!this.#isCentred) viewport.scrollLeft = (viewport.scrollWidth - viewport.clientWidth) / 2;
+    this.#isCentred = true;
   }
 
   /** @param {string} id */

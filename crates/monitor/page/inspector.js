@@ -140,9 +140,11 @@ export class Inspector {
     if (this.#tab === "letters") {
       if (this.#letters.count !== deadCount) this.#letters = { count: deadCount, reads: 0 };
       if (panel.scrollTop > 0 || this.#letters.reads++ >= LETTER_READS) return null;
-      const cards = (await getLetters(id)).map(letterCard);
+      const { letters, is_partial } = await getLetters(id);
+      const cards = letters.map(letterCard);
       const more = "These are the latest. “skidway dead-letters” lists, replays and purges them all.";
-      const none = deadCount ? "None of the latest is from here; see “skidway dead-letters”." : "No dead letters.";
+      const mayHaveSome = is_partial || deadCount > 0;
+      const none = mayHaveSome ? "None of the latest is from here; see “skidway dead-letters”." : "No dead letters.";
       return () => update(panel, ...cards, hint(cards.length ? more : none));
     }
     // Scrolling down to read holds the list still.

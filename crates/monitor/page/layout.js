@@ -3,7 +3,7 @@
 /** @import {Stage} from "./api.js" */
 
 /**
- * @typedef {{from: string, to: string}} Link
+ * @typedef {{from: string, to: string, isExpected: boolean}} Link
  * @typedef {{x: number, y: number, width: number, above: Slot[], below: Slot[]}} Slot A stage or a lane, by its centre.
  * @typedef {Link & {slots: Slot[], goesUp: boolean}} Route Its slots go from the top down.
  */
@@ -16,23 +16,34 @@ const MARGIN = 14;
 const SWEEPS = 6;
 
 /**
- * The ways that records have taken, and those between a plugin and its processors.
+ * The ways that records have taken, and those between a plugin and its processors. Where none has come or left yet,
+ * the ways that the config leads one to expect.
  * @param {Stage[]} stages
  */
 function findLinks(stages) {
   const ids = new Set(stages.map((stage) => stage.id));
   /** @type {Map<string, Link>} */
   const links = new Map();
-  /** @type {(from: string | undefined, to: string) => void} */
-  const add = (from, to) => {
-    if (from && from !== to && ids.has(from)) links.set(`${from}\n${to}`, { from, to });
+  /** @type {(from: string | undefined, to: string, isExpected: boolean) => void} */
+  const add = (from, to, isExpected) => {
+    if (from && from !== to && ids.has(from)) links.set(`${from}\n${to}`, { from, to, isExpected });
   };
+  /** @type {Map<string, string[]>} Each plugin with its processors. */
+  const chains = new Map();
   for (const { id, kind } of stages) {
     const own = stages.filter((stage) => stage.owner === id).map((stage) => stage.id);
     const chain = kind === "input" ? [id, ...own] : [...own, id];
-    for (const [index, to] of chain.entries()) add(chain[index - 1], to);
+    chains.set(id, chain);
+    for (const [index, to] of chain.entries()) add(chain[index - 1], to, true);
   }
-  for (const { id, sources } of stages) for (const from of Object.keys(sources)) add(from, id);
+  const givers = new Set(stages.flatMap((stage) => Object.keys(stage.sources)));
+  for (const { id, came, expected_sources } of stages) {
+    for (const source of expected_sources) {
+      const from = chains.get(source)?.at(-1) ?? source;
+      if (!came || !givers.has(from)) add(from, chains.get(id)?.[0] ?? id, true);
+    }
+  }
+  for (const { id, sources } of stages) for (const from of Object.keys(sources)) add(from, id, false);
   return [...links.values()];
 }
 

@@ -11,7 +11,7 @@ const PERIOD = 1000;
 
 const rates = new Rates();
 const inspector = new Inspector(show);
-const graph = new Graph((id) => select(id === selected() ? null : id));
+const graph = new Graph((id) => select(id === selected() ? null : id), show);
 /** @type {import("./api.js").Pipeline | undefined} */
 let pipeline;
 

@@ -7,6 +7,8 @@ import * as format from "./format.js";
 
 const MAX_ROWS = 200;
 const MAX_CHARACTERS = 2000;
+/** Of a value that a filter has left alone, so that what it has changed stays in view. */
+const MAX_UNCHANGED = 100;
 const TIME = "(time)";
 
 /**
@@ -34,18 +36,25 @@ function flatten(shown) {
   return fields;
 }
 
-/** @param {unknown} value */
-function quote(value) {
+/**
+ * Writes out the characters that would be invisible, or reverse the text after them.
+ * @param {string} text
+ */
+function visible(text) {
   const escaped = (/** @type {string} */ mark) => `\\u${mark.charCodeAt(0).toString(16).padStart(4, "0")}`;
-  return JSON.stringify(value).replace(/\p{Bidi_Control}/gu, escaped);
+  return text.replace(/(?![\n\t])[\p{Bidi_Control}\p{Cc}]/gu, escaped);
 }
+
+/** @param {unknown} value */
+const quote = (value) => JSON.stringify(value);
 
 /**
  * @param {string} className
  * @param {string} [text]
+ * @param {number} [most]
  */
-function cell(className, text = "") {
-  return element("td", className, text.length > MAX_CHARACTERS ? `${text.slice(0, MAX_CHARACTERS)}…` : text);
+function cell(className, text = "", most = MAX_CHARACTERS) {
+  return element("td", className, visible(text.length > most ? `${text.slice(0, most)}…` : text));
 }
 
 /**
@@ -64,7 +73,7 @@ function table(...records) {
     .map((path) => {
       const [old, now] = [before.get(path), after?.get(path)];
       const sides = after && old !== now ? [cell(old ? "old" : "", old), cell(now ? "new" : "", now)] : null;
-      const values = sides ?? records.map(() => cell("", old));
+      const values = sides ?? records.map(() => cell("", old, after ? MAX_UNCHANGED : MAX_CHARACTERS));
       return element("tr", after && !sides ? "same" : "", cell("path", path), ...values);
     });
   const titles = after && element("tr", "", ...["Field", "Before", "After"].map((title) => element("th", "", title)));
@@ -78,7 +87,7 @@ function table(...records) {
  * @param {string} time
  */
 function heading(verdict, about, time) {
-  const parts = [element("span", `verdict ${verdict}`, verdict), element("span", "about", about)];
+  const parts = [element("span", `verdict ${verdict}`, verdict), element("span", "about", visible(about))];
   return element("div", "about-record", ...parts, element("time", "quiet", format.clock(time)));
 }
 
@@ -89,7 +98,7 @@ export function eventCard({ verdict, tag, new_tag, seen, before, after, reason, 
     "article",
     "record",
     heading(verdict, new_tag ? `${tag} → ${new_tag}` : tag, seen),
-    reason && element("p", "reason", reason),
+    reason && element("p", "reason", visible(reason)),
     is_guess && element("p", "quiet", "The filter wrote its records anew, so these two are paired by their content."),
     table(...sides.map((side) => side ?? null)),
   );
@@ -98,7 +107,7 @@ export function eventCard({ verdict, tag, new_tag, seen, before, after, reason, 
 /** @param {Letter} letter */
 export function letterCard({ stage, tag, set_aside, count, records }) {
   const parts = records.flatMap(({ reason, record }, index) => [
-    reason !== records[index - 1]?.reason && element("p", "reason", reason),
+    reason !== records[index - 1]?.reason && element("p", "reason", visible(reason)),
     table(record),
   ]);
   const rest = count > records.length && element("p", "quiet", `And ${format.count(count - records.length)} more.`);

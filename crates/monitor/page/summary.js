@@ -3,7 +3,7 @@
 import { byId, element, shape, update } from "./dom.js";
 import * as format from "./format.js";
 
-/** @import {Pipeline} from "./api.js" */
+/** @import {Pipeline, Stage} from "./api.js" */
 /** @import {Counter, Rates} from "./rates.js" */
 
 /**
@@ -39,6 +39,16 @@ function tile(title, value, note, tone = "") {
 }
 
 /**
+ * Fluentd's `null` has no queue, and delivers what comes.
+ * @param {Stage} stage
+ * @param {"input" | "output"} side
+ */
+function share({ kind, plugin, came, left }, side) {
+  if (side === "output" && kind === "consumer" && plugin === "null") return came;
+  return kind === side ? left : 0;
+}
+
+/**
  * @param {string} title
  * @param {"input" | "output"} kind
  * @param {Pipeline} pipeline
@@ -46,7 +56,7 @@ function tile(title, value, note, tone = "") {
  */
 function flowTile(title, kind, pipeline, rates) {
   /** @type {Counter} */
-  const counter = ({ stages }) => format.sum(stages.filter((it) => it.kind === kind).map((it) => it.left));
+  const counter = ({ stages }) => format.sum(stages.map((stage) => share(stage, kind)));
   const made = tile(title, `${format.rate(rates.now(counter))}/s`, format.counted(counter(pipeline) ?? 0, "record"));
   made.append(sparkline(rates.history(counter)));
   return made;

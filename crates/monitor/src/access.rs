@@ -41,9 +41,27 @@ pub fn is_local(peer: Option<SocketAddr>, headers: &HeaderMap) -> bool {
 }
 
 fn is_loopback_host(host: &str) -> bool {
+    let name = without_port(host);
+    name.eq_ignore_ascii_case("localhost") || name.parse::<IpAddr>().is_ok_and(|address| address.is_loopback())
+}
+
+fn without_port(host: &str) -> &str {
     let name = host.rsplit_once(':').filter(|(_, port)| port.parse::<u16>().is_ok()).map_or(host, |(name, _)| name);
-    let address = name.strip_prefix('[').and_then(|name| name.strip_suffix(']')).unwrap_or(name);
-    name.eq_ignore_ascii_case("localhost") || address.parse::<IpAddr>().is_ok_and(|address| address.is_loopback())
+    name.strip_prefix('[').and_then(|name| name.strip_suffix(']')).unwrap_or(name)
+}
+
+/// Whether a stranger's page may be behind the request. Over plain HTTP a browser tells whose page asks only to a
+/// loopback host, and a page whose name has been pointed at this machine counts as our own.
+pub fn may_be_of_a_page(peer: Option<SocketAddr>, headers: &HeaderMap, own_host: &str) -> bool {
+    let Some(host) = text(headers, "host").filter(|host| !is_loopback_host(host)) else {
+        return is_cross_site(headers);
+    };
+    let (name, system) = (without_port(host), rustix::system::uname());
+    let is_ours = name.parse::<IpAddr>().is_ok()
+        || [own_host, &system.nodename().to_string_lossy()].iter().any(|own| own.eq_ignore_ascii_case(name));
+    let is_browser = headers.contains_key("accept-language")
+        && text(headers, "user-agent").is_some_and(|agent| agent.starts_with("Mozilla/"));
+    is_browser || is_cross_site(headers) || !is_ours && peer.is_some_and(|peer| peer.ip().is_loopback())
 }
 
 pub fn is_cross_site(headers: &HeaderMap) -> bool {
@@ -93,5 +111,19 @@ mod tests {
         let is_right = |value| Token::new("sesame\n").is_in(&headers(&[("authorization", value)]));
         assert!(is_right("Bearer sesame") && is_right("bearer sesame"));
         assert!(!is_right("Bearer sesam") && !is_right("Bearer ") && !is_right("Basic sesame") && !is_right("sesame"));
+    }
+
+    #[test]
+    fn a_command_needs_a_name_that_no_stranger_can_point_here() {
+        let (here, there) = ("127.0.0.1:9".parse().ok(), "192.0.2.1:9".parse().ok());
+        let is_refused = |peer, all: &[(&str, &str)]| may_be_of_a_page(peer, &headers(all), "agent.test");
+        assert!(is_refused(here, &[("host", "example.com:24444"), ("sec-fetch-site", "same-origin")]));
+        assert!(!is_refused(there, &[("host", "logs.example.com")]) && !is_refused(here, &[]));
+        for host in ["localhost:24444", "0.0.0.0:24444", "[::1]:24444", "Agent.test:24444"] {
+            assert!(!is_refused(here, &[("host", host)]), "{host}");
+        }
+        let browser = |host| [("host", host), ("user-agent", "Mozilla/5.0"), ("accept-language", "en")];
+        assert!(is_refused(here, &browser("0.0.0.0")) && is_refused(there, &browser("logs.example.com")));
+        assert!(!is_refused(here, &browser("localhost")));
     }
 }

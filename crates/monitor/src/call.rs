@@ -17,12 +17,11 @@ pub struct Call {
     pub wants_html: bool,
     /// Whether it may see records, dead letters, messages and settings.
     pub is_trusted: bool,
-    /// Whether a browser makes it for a page of another site.
-    pub is_cross_site: bool,
+    may_command: bool,
 }
 
 impl Call {
-    pub fn new(Request { head, peer, .. }: Request, token: Option<&Token>) -> Call {
+    pub fn new(Request { head, peer, .. }: Request, token: Option<&Token>, own_host: &str) -> Call {
         let is_cross_site = access::is_cross_site(&head.headers);
         let has_token = token.is_some_and(|token| token.is_in(&head.headers));
         Call {
@@ -30,7 +29,7 @@ impl Call {
             query: form_urlencoded::parse(head.uri.query().unwrap_or_default().as_bytes()).into_owned().collect(),
             wants_html: head.headers.get(ACCEPT).is_some_and(|accepted| accepted.as_bytes().starts_with(b"text/html")),
             is_trusted: has_token || !is_cross_site && access::is_local(peer, &head.headers),
-            is_cross_site,
+            may_command: has_token || !access::may_be_of_a_page(peer, &head.headers, own_host),
             method: head.method,
         }
     }
@@ -52,11 +51,9 @@ impl Call {
 
     /// For a request that changes something, which no web page may bring about.
     pub fn command(&self, answer: impl FnOnce() -> Response) -> Response {
-        if self.is_cross_site {
-            refusal(StatusCode::FORBIDDEN, "a page of another site may not do this")
-        } else {
-            answer()
-        }
+        const WHY: &str = "a web page may not do this; ask for `localhost` or a loopback address, or send the token as \
+                           `Authorization: Bearer TOKEN`";
+        if self.may_command { answer() } else { refusal(StatusCode::FORBIDDEN, WHY) }
     }
 }
 

@@ -6,6 +6,7 @@ mod access;
 mod call;
 mod fluent_bit;
 mod fluentd;
+mod forecast;
 mod inside;
 mod metrics;
 mod page;

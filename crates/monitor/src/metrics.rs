@@ -20,19 +20,12 @@ const FIRST_COUNTS: [(Role, &str); 3] = [
 pub fn answer(call: &Call) -> Option<Response> {
     let text = |content_type, text: String| call::answer(StatusCode::OK, content_type, text);
     Some(match call.path.as_str() {
-        "/api/v1/metrics" => json(first_json(&snapshot())),
-        "/api/v1/metrics/prometheus" => text(CONTENT_TYPE, first_prometheus(&snapshot())),
-        "/api/v2/metrics" => text(TEXT, cmetrics_text(&snapshot())),
-        "/api/v2/metrics/prometheus" => text(CONTENT_TYPE, exposition::prometheus(&snapshot())),
+        "/api/v1/metrics" => json(first_json(&metrics::snapshot())),
+        "/api/v1/metrics/prometheus" => text(CONTENT_TYPE, first_prometheus(&metrics::snapshot())),
+        "/api/v2/metrics" => text(TEXT, cmetrics_text(&metrics::snapshot())),
+        "/api/v2/metrics/prometheus" => text(CONTENT_TYPE, exposition::prometheus(&metrics::snapshot())),
         _ => return None,
     })
-}
-
-/// Without the metrics that a config defines: their labels may come from records, and they have their own port.
-fn snapshot() -> Snapshot {
-    let mut snapshot = metrics::snapshot();
-    snapshot.retain(|family| family.name.starts_with("fluentbit_") || family.name.starts_with("skidway_"));
-    snapshot
 }
 
 fn first_name(role: Role, key: &str) -> String {

@@ -1,11 +1,11 @@
-//! The listener. It runs as an input, and so keeps its socket and connections through a reload as inputs do.
+//! The listener.
 
 use std::sync::Arc;
-use std::time::Duration;
 
 use skidway_http::StatusCode;
-use skidway_http::server::{Handler, Refusal, Request, Response, ServerSpec};
-use skidway_net::{Emitter, ListenAddress, ListenSpec, Listener};
+use skidway_http::server::{Handler, Refusal, Request, Response};
+use skidway_http::service::Service;
+use skidway_net::{Emitter, ListenAddress, ListenSpec};
 use skidway_plugin::{Context, Input, InputContext, Log, Result};
 
 use crate::access::Token;
@@ -14,16 +14,12 @@ use crate::inside;
 
 const MAX_CONNECTIONS: usize = 256;
 const MAX_BODY: usize = 64 << 10;
-/// Longer than the usual gap between two scrapes.
-const IDLE_TIMEOUT: Duration = Duration::from_secs(90);
 
 /// Answers the paths that it knows.
 type Api = dyn Fn(&Call) -> Option<Response> + Send + Sync;
 
 pub struct Server {
-    spec: ServerSpec,
-    site: Site,
-    listener: Option<Listener>,
+    service: Service<Site>,
     log: Log,
     /// Whether the run goes on without it if it can't listen.
     pub is_optional: bool,
@@ -33,6 +29,8 @@ pub struct Server {
 struct Site {
     api: Arc<Api>,
     token: Option<Token>,
+    /// What the config calls this machine.
+    host: Arc<str>,
 }
 
 impl Server {
@@ -43,30 +41,29 @@ impl Server {
         api: impl Fn(&Call) -> Option<Response> + Send + Sync + 'static,
     ) -> Server {
         let usual = ListenSpec::new(ListenAddress::Ip { host: host.trim_matches(['[', ']']).to_owned(), port });
-        let listen = ListenSpec { max_connections: MAX_CONNECTIONS, idle_timeout: Some(IDLE_TIMEOUT), ..usual };
-        let spec = ServerSpec { listen, http2: false, max_body: MAX_BODY };
-        Server { spec, site: Site { api: Arc::new(api), token }, listener: None, log, is_optional: false }
+        let listen = ListenSpec { max_connections: MAX_CONNECTIONS, ..usual };
+        let site = Site { api: Arc::new(api), token, host: host.into() };
+        Server { service: Service::new(listen, MAX_BODY, site, log.clone()), log, is_optional: false }
     }
 }
 
 impl Input for Server {
     fn start(&mut self) -> Result<()> {
-        match self.spec.listen.bind(&self.log).context("the monitoring server") {
+        match self.service.start().context("the monitoring server") {
             Err(error) if self.is_optional => self.log.warn(format_args!("{error:#}; the run goes on without it")),
-            listener => self.listener = Some(listener?),
+            result => result?,
         }
         Ok(())
     }
 
     fn run(&mut self, context: &InputContext) -> Result<()> {
-        let Some(listener) = self.listener.take() else { return Ok(()) };
-        self.spec.serve(listener, context, &self.log, self.site.clone())
+        self.service.run(context)
     }
 }
 
 impl Handler for Site {
     async fn handle(&self, request: Request, emitter: &Emitter) -> Result<Response, Refusal> {
-        let (call, api) = (Call::new(request, self.token.as_ref()), self.api.clone());
+        let (call, api) = (Call::new(request, self.token.as_ref(), &self.host), self.api.clone());
         // Probes don't wait while dead letters are read or records compared.
         let is_slow = call.path.starts_with(inside::PREFIX);
         let answer = move || api(&call).unwrap_or_else(|| refusal(StatusCode::NOT_FOUND, "Not found"));

@@ -7,6 +7,8 @@ use skidway_config_files::outline::{Part, Role};
 use skidway_options::{Node, NodeKind};
 use skidway_watch::{Setting, Settings};
 
+use crate::forecast;
+
 const HIDDEN: &str = "******";
 
 const HARMLESS_KEYS: &str = "name alias type id label arg tag match match_regex host port listen bind format parser \
@@ -18,19 +20,24 @@ const HARMLESS_BEFORE_OUTPUTS: &str = "path exclude_path regex exclude expressio
      time_key rename remove remove_key remove_keys copy wildcard nest_under nested_under script call";
 
 pub fn settings(parts: &[Part]) -> Vec<Settings> {
-    let describe = |part: &Part| {
-        let stage = match part.role {
-            Role::Service => "service".to_owned(),
-            Role::Task => return None,
-            role => format!("{}:{}:{}", format!("{role:?}").to_lowercase(), part.plugin, part.name),
-        };
+    let links = forecast::links(parts);
+    let describe = |(place, part): (usize, &Part)| {
+        let sources = links.iter().filter(|(_, to)| *to == place);
+        let expected_sources = sources.map(|&(from, _)| stage_of(&parts[from])).collect();
         let mut lines = Vec::new();
         // A processor is a part of its own.
         let entries = part.section.entries.iter().filter(|entry| entry.key != "processors");
         entries.for_each(|entry| add_lines(part.role, "", &entry.key, &entry.value, 0, &mut lines));
-        Some(Settings { stage, place: part.section.place.to_string(), lines })
+        Settings { stage: stage_of(part), place: part.section.place.to_string(), lines, expected_sources }
     };
-    parts.iter().filter_map(describe).collect()
+    parts.iter().enumerate().filter(|(_, part)| part.role != Role::Task).map(describe).collect()
+}
+
+fn stage_of(part: &Part) -> String {
+    match part.role {
+        Role::Service => "service".to_owned(),
+        role => format!("{}:{}:{}", format!("{role:?}").to_lowercase(), part.plugin, part.name),
+    }
 }
 
 fn add_lines(role: Role, parent: &str, key: &str, node: &Node, depth: usize, lines: &mut Vec<Setting>) {

@@ -8,7 +8,6 @@ static RELOAD: Mutex<Reload> = Mutex::new(Reload::new());
 pub struct Reload {
     wake: Option<Box<dyn Fn() + Send>>,
     is_requested: bool,
-    has_begun: bool,
     count: u64,
     failures: u64,
     last_error: Option<String>,
@@ -17,8 +16,6 @@ pub struct Reload {
 
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
 pub struct ReloadStatus {
-    /// From the request until the new pipeline runs, or has been refused.
-    pub is_under_way: bool,
     /// How many have succeeded.
     pub count: u64,
     pub failures: u64,
@@ -28,15 +25,7 @@ pub struct ReloadStatus {
 
 impl Reload {
     const fn new() -> Reload {
-        Reload {
-            wake: None,
-            is_requested: false,
-            has_begun: false,
-            count: 0,
-            failures: 0,
-            last_error: None,
-            leaving: Vec::new(),
-        }
+        Reload { wake: None, is_requested: false, count: 0, failures: 0, last_error: None, leaving: Vec::new() }
     }
 
     /// Never waits. A request during a reload brings one more. `false` if nothing serves requests in this run.
@@ -79,24 +68,17 @@ impl Reload {
     }
 
     fn take_up(&mut self) -> bool {
-        let is_requested = std::mem::take(&mut self.is_requested);
-        self.has_begun |= is_requested;
-        is_requested
+        std::mem::take(&mut self.is_requested)
     }
 
     fn end(&mut self, result: Result<(), String>) {
         *if result.is_ok() { &mut self.count } else { &mut self.failures } += 1;
-        (self.has_begun, self.last_error) = (false, result.err());
+        self.last_error = result.err();
         self.leaving.clear();
     }
 
     fn describe(&self) -> ReloadStatus {
-        ReloadStatus {
-            is_under_way: self.is_requested || self.has_begun,
-            count: self.count,
-            failures: self.failures,
-            last_error: self.last_error.clone(),
-        }
+        ReloadStatus { count: self.count, failures: self.failures, last_error: self.last_error.clone() }
     }
 }
 
@@ -112,7 +94,7 @@ mod tests {
         assert!(reload.ask() && reload.take_up() && reload.ask());
         reload.end(Err("bad".into()));
         let last_error = Some("bad".into());
-        assert_eq!(reload.describe(), ReloadStatus { is_under_way: true, count: 0, failures: 1, last_error });
+        assert_eq!(reload.describe(), ReloadStatus { count: 0, failures: 1, last_error });
         assert!(reload.take_up());
         reload.end(Ok(()));
         assert_eq!(reload.describe(), ReloadStatus { count: 1, failures: 1, ..ReloadStatus::default() });

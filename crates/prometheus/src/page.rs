@@ -6,7 +6,7 @@ use skidway_http::header::{CONTENT_TYPE, HeaderValue};
 use skidway_http::server::Response;
 use skidway_plugin::metrics::{Family, Kind, Snapshot};
 use skidway_record::number::write_ruby_float;
-use skidway_watch::exposition;
+use skidway_watch::exposition::{self, heading};
 
 /// A scrape has none.
 pub const MAX_REQUEST_BODY: usize = 4 << 10;
@@ -67,25 +67,10 @@ impl Page {
     }
 }
 
-/// The `HELP` line and the `TYPE` line.
-fn heading(family: &Family) -> [String; 2] {
-    let (mut bare, mut text) = (Snapshot::default(), String::new());
-    exposition::write_family(&mut text, bare.family(&family.name, &family.help, family.kind), None);
-    let mut lines = text.split('\n').map(str::to_owned);
-    [(); 2].map(|()| lines.next().unwrap_or_default())
-}
-
 pub fn response(body: Vec<u8>) -> Response {
     let mut response = Response::new(body.into());
     response.headers_mut().insert(CONTENT_TYPE, HeaderValue::from_static(exposition::CONTENT_TYPE));
     response
-}
-
-/// A name as Prometheus takes it: of letters, digits and `_`, and for a metric also `:`.
-pub fn valid_name(name: &str, is_metric: bool) -> String {
-    let fits = |c: char| c.is_ascii_alphanumeric() || (is_metric && c == ':');
-    let start = name.chars().next().is_none_or(|first| first.is_ascii_digit()).then_some('_');
-    start.into_iter().chain(name.chars().map(|c| if fits(c) { c } else { '_' })).collect()
 }
 
 pub fn ruby_number(number: f64) -> String {

@@ -43,6 +43,31 @@ impl Backlog {
     pub fn disk_chunks(&self) -> usize {
         self.disk_bytes.div_ceil(2 << 20) as usize
     }
+
+    pub fn free_percent(&self) -> f64 {
+        (self.free_disk_share * 1e3).round() / 10.0
+    }
+
+    pub fn as_fluentd(&self) -> FluentdBuffer {
+        let (stage_bytes, queue_bytes) = (self.waiting.bytes as u64, self.sending.bytes as u64 + self.disk_bytes);
+        FluentdBuffer {
+            stage_length: self.waiting.batches.min(1) as u64,
+            stage_bytes,
+            queue_length: (self.sending.batches.min(1) + self.disk_chunks()) as u64,
+            queue_bytes,
+            total_bytes: stage_bytes + queue_bytes,
+        }
+    }
+}
+
+/// A backlog in Fluentd's terms: what waits in memory is the stage, and what is being sent or on disk is the queue.
+#[derive(Clone, Copy, Debug)]
+pub struct FluentdBuffer {
+    pub stage_length: u64,
+    pub stage_bytes: u64,
+    pub queue_length: u64,
+    pub queue_bytes: u64,
+    pub total_bytes: u64,
 }
 
 /// Batches in memory.

@@ -14,15 +14,7 @@ pub fn prometheus(snapshot: &Snapshot) -> String {
 
 /// `millis` is a time for each sample, since 1970. Characters that a name may not have become `_`.
 pub fn write_family(out: &mut String, family: &Family, millis: Option<i64>) {
-    let kind = match family.kind {
-        Kind::Counter => "counter",
-        Kind::Gauge => "gauge",
-        Kind::Histogram => "histogram",
-        Kind::Summary => "summary",
-        Kind::Untyped => "untyped",
-    };
-    let (name, help) = (valid_name(&family.name, "_:"), family.help.replace('\\', r"\\").replace('\n', r"\n"));
-    let _ = writeln!(out, "# HELP {name} {help}\n# TYPE {name} {kind}");
+    let _ = writeln!(out, "{}", heading(family).join("\n"));
     for sample in family.samples() {
         let _ = write!(out, "{} {}", series(family, sample), number(sample.value));
         let _ = millis.map(|millis| write!(out, " {millis}"));
@@ -30,12 +22,25 @@ pub fn write_family(out: &mut String, family: &Family, millis: Option<i64>) {
     }
 }
 
+/// The `HELP` line and the `TYPE` line.
+pub fn heading(family: &Family) -> [String; 2] {
+    let kind = match family.kind {
+        Kind::Counter => "counter",
+        Kind::Gauge => "gauge",
+        Kind::Histogram => "histogram",
+        Kind::Summary => "summary",
+        Kind::Untyped => "untyped",
+    };
+    let (name, help) = (metric_name(&family.name), family.help.replace('\\', r"\\").replace('\n', r"\n"));
+    [format!("# HELP {name} {help}"), format!("# TYPE {name} {kind}")]
+}
+
 /// Such as `name_bucket{le="1"}`.
 pub fn series(family: &Family, sample: &Sample) -> String {
-    let mut text = valid_name(&family.name, "_:") + sample.suffix;
+    let mut text = metric_name(&family.name) + sample.suffix;
     for (index, (name, value)) in sample.labels.iter().enumerate() {
         let value = value.replace('\\', r"\\").replace('\n', r"\n").replace('"', "\\\"");
-        let _ = write!(text, "{}{}=\"{value}\"", if index == 0 { '{' } else { ',' }, valid_name(name, "_"));
+        let _ = write!(text, "{}{}=\"{value}\"", if index == 0 { '{' } else { ',' }, label_name(name));
     }
     if !sample.labels.is_empty() {
         text.push('}');
@@ -49,6 +54,16 @@ pub fn number(value: f64) -> String {
         f64::NEG_INFINITY => "-Inf".into(),
         _ => value.to_string(),
     }
+}
+
+/// As Prometheus takes it: of letters, digits, `_` and `:`.
+pub fn metric_name(name: &str) -> String {
+    valid_name(name, "_:")
+}
+
+/// The same, without `:`.
+pub fn label_name(name: &str) -> String {
+    valid_name(name, "_")
 }
 
 fn valid_name(name: &str, signs: &str) -> String {

@@ -7,7 +7,7 @@ use std::time::{Duration, Instant, SystemTime};
 use skidway_plugin::Reload;
 use skidway_plugin::metrics::{Collector, Metric, Snapshot};
 
-use crate::{Backlog, Held, Latency, Role, Stage, View};
+use crate::{Backlog, Count, Held, Latency, Role, Stage, View};
 
 pub const VERSION: &str = env!("CARGO_PKG_VERSION");
 
@@ -102,7 +102,11 @@ fn collect_process(snapshot: &mut Snapshot) {
 
 fn collect_input(snapshot: &mut Snapshot, input: &Stage, [waiting, sending]: [Held; 2]) {
     let (all, is_paused) = (waiting + sending, u8::from(input.is_paused()));
+    let counts = [Count::Records, Count::Bytes].map(|count| input.get(count));
+    let [records, bytes] = input.rate.lock().look(Instant::now(), counts);
     gauges! { snapshot, &[("name", &input.name)],
+        "fluentbit_input_rate_records" "Its records a second, since the metrics were last read." records,
+        "fluentbit_input_rate_bytes" "Its bytes a second, since the metrics were last read." bytes,
         "fluentbit_input_ingestion_paused" "Whether the input has waited for outputs for over a second." is_paused,
         "fluentbit_input_storage_overlimit" "Whether the input has waited for room for over a second." is_paused,
         "fluentbit_input_storage_memory_bytes" "The memory that its undelivered records hold." all.bytes,
@@ -116,9 +120,8 @@ fn collect_input(snapshot: &mut Snapshot, input: &Stage, [waiting, sending]: [He
 
 fn collect_output(snapshot: &mut Snapshot, output: &Stage, backlog: &Backlog) {
     let (memory, age) = (backlog.waiting + backlog.sending, backlog.oldest_age.as_millis() as f64 / 1e3);
-    let free_percent = (backlog.free_disk_share * 1e3).round() / 10.0;
     gauges! { snapshot, &[("name", &output.name)],
-        "fluentbit_output_chunk_available_capacity_percent" "The free part of its room on disk." free_percent,
+        "fluentbit_output_chunk_available_capacity_percent" "The free part of its room on disk." backlog.free_percent(),
         "skidway_output_backlog_memory_bytes" "The memory that its undelivered records hold." memory.bytes,
         "skidway_output_backlog_memory_records" "Its undelivered records in memory." memory.records,
         "skidway_output_backlog_disk_bytes" "Its undelivered records that are only on disk." backlog.disk_bytes,

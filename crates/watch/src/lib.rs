@@ -6,17 +6,19 @@
 
 mod backlog;
 mod counts;
+mod departed;
 pub mod exposition;
 mod gauges;
 pub mod health;
 mod latency;
+mod rate;
 mod settings;
 mod size;
 mod stage;
 pub mod tap;
 mod view;
 
-pub use backlog::{Backlog, Failure, Held, Queue};
+pub use backlog::{Backlog, Failure, FluentdBuffer, Held, Queue};
 pub use counts::{Cause, Count, Flow};
 pub use gauges::{BUILD_INFO, START_TIME, Storage, UPTIME, VERSION, uptime};
 pub use latency::Latency;

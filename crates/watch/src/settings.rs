@@ -6,6 +6,8 @@ pub struct Settings {
     /// The file and line.
     pub place: String,
     pub lines: Vec<Setting>,
+    /// The plugins that its records should come from, by the config's tags and patterns.
+    pub expected_sources: Vec<String>,
 }
 
 #[derive(Clone, Debug)]

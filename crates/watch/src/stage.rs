@@ -1,12 +1,12 @@
-use std::sync::atomic::{AtomicU64, Ordering};
 use std::sync::{OnceLock, Weak};
 use std::time::{Duration, Instant};
 
 use parking_lot::Mutex;
 use skidway_plugin::Log;
 use skidway_plugin::metrics::{Counter, Metric};
-use skidway_record::Label;
+use skidway_record::{Label, Signal};
 
+use crate::rate::Rate;
 use crate::{Backlog, Count, Queue};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -57,10 +57,10 @@ pub struct Stage {
     /// An input's `mem_buf_limit`.
     pub memory_limit: OnceLock<usize>,
     pub queue: OnceLock<Weak<dyn Queue>>,
-    counters: [Option<Counter>; Count::KINDS],
-    made: Instant,
-    /// In milliseconds since `made`, plus one; 0 while it is idle.
-    busy_since: AtomicU64,
+    counters: OnceLock<[Option<Counter>; Count::KINDS]>,
+    /// When each thread that is at work here began.
+    busy_since: Mutex<Vec<Instant>>,
+    pub(crate) rate: Mutex<Rate>,
     /// The stages that have passed it records, by their place in the view, and how many.
     sources: Mutex<Vec<(usize, u64)>>,
 }
@@ -75,7 +75,7 @@ impl Stage {
             (name, _) => (kind, name.unwrap_or(kind)),
         };
         let name = name.unwrap_or(own_name);
-        let mut stage = Stage {
+        let stage = Stage {
             // Fluentd's `<inject>` is a processor with the log of its output.
             id: if owner.is_some() { format!("processor:{plugin}:{name}") } else { log.name().to_owned() },
             role,
@@ -87,25 +87,38 @@ impl Stage {
             memory_limit: OnceLock::new(),
             queue: OnceLock::new(),
             counters: Default::default(),
-            made: Instant::now(),
-            busy_since: AtomicU64::new(0),
+            busy_since: Mutex::default(),
+            rate: Mutex::default(),
             sources: Mutex::default(),
         };
-        if !stage.is_internal() {
-            for &(count, metric) in Count::of(role) {
-                stage.counters[count as usize] = Some(stage.counter(metric));
-            }
+        if role != Role::Processor {
+            stage.begin_counting(Signal::Logs);
         }
         stage
     }
 
-    fn counter(&self, metric: Metric) -> Counter {
+    /// A processor's counters name its signal, which its first batch tells. Later calls do nothing.
+    pub fn begin_counting(&self, signal: Signal) {
+        self.counters.get_or_init(|| {
+            let mut counters: [Option<Counter>; Count::KINDS] = Default::default();
+            for &(count, metric) in Count::of(self.role).iter().filter(|_| !self.is_internal()) {
+                counters[count as usize] = Some(self.make_counter(metric, signal));
+            }
+            counters
+        });
+    }
+
+    fn counter(&self, count: Count) -> Option<&Counter> {
+        self.counters.get()?[count as usize].as_ref()
+    }
+
+    fn make_counter(&self, metric: Metric, signal: Signal) -> Counter {
         let Some(Owner { role, name, position, .. }) = &self.owner else {
             return metric.counter(&[("name", &self.name)]);
         };
         let (scope, position) = (role.name(), position.to_string());
         let place = [("scope", scope), ("owner", name), ("processor", &self.plugin), ("stage", &position)];
-        metric.counter(&[&place[..], &[("signal", "logs")]].concat())
+        metric.counter(&[&place[..], &[("signal", signal_name(signal))]].concat())
     }
 
     /// Whether it is a part of Skidway that no config names.
@@ -115,14 +128,14 @@ impl Stage {
 
     /// Does nothing for a count that this kind of stage doesn't keep.
     pub fn count(&self, count: Count, amount: usize) {
-        if let Some(counter) = &self.counters[count as usize] {
+        if let Some(counter) = self.counter(count) {
             counter.add(amount);
         }
     }
 
     /// Since the start of the process, for all stages that have had this name.
     pub fn get(&self, count: Count) -> u64 {
-        self.counters[count as usize].as_ref().map_or(0, Counter::get)
+        self.counter(count).map_or(0, Counter::get)
     }
 
     /// Each count that it keeps, with the name of its metric.
@@ -132,16 +145,19 @@ impl Stage {
 
     /// Does the work, and meanwhile lets readers see how long it has taken.
     pub fn while_busy<T>(&self, work: impl FnOnce() -> T) -> T {
-        self.busy_since.store(self.made.elapsed().as_millis() as u64 + 1, Ordering::Relaxed);
+        let start = Instant::now();
+        self.busy_since.lock().push(start);
         let result = work();
-        self.busy_since.store(0, Ordering::Relaxed);
+        let mut starts = self.busy_since.lock();
+        if let Some(own) = starts.iter().position(|other| *other == start) {
+            starts.swap_remove(own);
+        }
         result
     }
 
     /// For how long a filter has been at one batch, or an input has waited to hand one in.
     pub fn busy_for(&self) -> Duration {
-        let since = self.busy_since.load(Ordering::Relaxed).checked_sub(1);
-        since.map_or(Duration::ZERO, |since| self.made.elapsed().saturating_sub(Duration::from_millis(since)))
+        self.busy_since.lock().iter().min().map_or(Duration::ZERO, Instant::elapsed)
     }
 
     /// An input that catches up waits often, but briefly.
@@ -165,5 +181,31 @@ impl Stage {
     /// An output's, for as long as it runs.
     pub fn backlog(&self) -> Option<Backlog> {
         Some(self.queue.get()?.upgrade()?.backlog())
+    }
+}
+
+pub(crate) fn signal_name(signal: Signal) -> &'static str {
+    match signal {
+        Signal::Logs => "logs",
+        Signal::Metrics => "metrics",
+        Signal::Traces => "traces",
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use skidway_plugin::Level;
+
+    use super::*;
+
+    #[test]
+    fn a_copy_that_finishes_does_not_hide_one_that_hangs() {
+        let stage = Stage::new(Role::Filter, &Log::new("filter:test:busy", Level::Off), None, None);
+        stage.while_busy(|| {
+            let began = Instant::now();
+            stage.while_busy(|| std::thread::sleep(Duration::from_millis(2)));
+            assert!(began.elapsed() <= stage.busy_for());
+        });
+        assert_eq!(stage.busy_for(), Duration::ZERO);
     }
 }

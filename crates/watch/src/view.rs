@@ -3,7 +3,7 @@ use std::sync::{Arc, Weak};
 
 use parking_lot::Mutex;
 
-use crate::{Role, Settings, Stage, gauges};
+use crate::{Role, Settings, Stage, departed, gauges};
 
 static CURRENT: Mutex<Option<Arc<View>>> = Mutex::new(None);
 
@@ -49,6 +49,7 @@ impl View {
     pub fn publish(self) {
         self.stages.iter().flat_map(|stage| stage.counts()).for_each(drop);
         gauges::begin();
+        departed::retire_counters(&View::current(), &self);
         *CURRENT.lock() = Some(Arc::new(self));
     }
 

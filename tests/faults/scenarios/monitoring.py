@@ -5,6 +5,7 @@ import http.client
 import json
 import os
 from contextlib import closing
+from typing import Any
 
 from checks import PATIENCE, numbered, require, wait_until
 from monitor import Monitor
@@ -19,6 +20,10 @@ PUBLIC = ["/", "/ui", "/api/v1/metrics", "/api/v2/metrics/prometheus", "/api/v2/
 
 def same(found: object, expected: object) -> None:
     require(found == expected, f"{found!r} is not {expected!r}")
+
+
+def dead_letters(monitor: Monitor) -> Any:
+    return monitor.json("/api/skidway/dead-letters")["letters"]
 
 
 def lua(code: str) -> Section:
@@ -119,8 +124,8 @@ def drops_and_dead_letters_are_counted_by_reason(rig: Rig) -> str:
     monitor.wait_for('skidway_dropped_records_total{stage="filter:grep:grep.0",reason="filtered"}', 1)
     monitor.wait_for('skidway_dead_letters_total{stage="output:http:http.0",reason="refused"}', 1)
     same(monitor.call("/api/v1/health"), (500, "error\n"))
-    wait_until(lambda: bool(monitor.json("/api/skidway/dead-letters")), "the dead letter is not shown")
-    [[letter]] = [letters["records"] for letters in monitor.json("/api/skidway/dead-letters")]
+    wait_until(lambda: bool(dead_letters(monitor)), "the dead letter is not shown")
+    [[letter]] = [letters["records"] for letters in dead_letters(monitor)]
     same((letter["record"]["record"], "400" in letter["reason"]), ({"log": "refused"}, True))
     return "three kinds of drop and a dead letter"
 
@@ -134,9 +139,10 @@ def of_many_dead_letters_the_latest_are_shown(rig: Rig) -> str:
     for number in range(30):
         rig.append(f"late {number}\n")
         monitor.wait_for_line("/api/skidway/dead-letters", f'.*"late {number}".*')
-    shown = [letter["records"][0]["record"]["record"]["log"] for letter in monitor.json("/api/skidway/dead-letters")]
+    shown = [letter["records"][0]["record"]["record"]["log"] for letter in dead_letters(monitor)]
     same(shown, [f"late {number}" for number in range(29, 4, -1)])
-    same(monitor.json("/api/skidway/dead-letters?stage=output:null:null.0"), [])
+    same(monitor.json("/api/skidway/dead-letters")["is_partial"], True)
+    same(monitor.json("/api/skidway/dead-letters?stage=output:null:null.0"), {"letters": [], "is_partial": False})
     return f"the last {len(shown)}"
 
 
@@ -174,7 +180,34 @@ def the_reload_endpoint_keeps_its_connection(rig: Rig) -> str:
     same(monitor.call("/api/v1/health")[0], 404)
     reload("third", {"health_check": "on"}, 2)
     same(monitor.call("/api/v1/health")[0], 200)
+    wait_until(
+        lambda: 'name="second"' not in monitor.text("/api/v2/metrics/prometheus"), "an output that left is listed"
+    )
+    same(monitor.metrics()['fluentbit_output_proc_records_total{name="third"}'], 0)
     return "two reloads, one of them of the server's own settings"
+
+
+def metrics_are_no_records_and_outlast_a_reload(rig: Rig) -> str:
+    monitor, exporter = Monitor(), Monitor()
+    rig.append("one\ntwo\n")
+    counter: Section = {"name": "log_to_metrics", "match": "app", "tag": "m", "metric_description": "Lines."}
+    output: Section = {"name": "prometheus_exporter", "match": "m", "host": "127.0.0.1", "port": exporter.port}
+    sections = {
+        "inputs": [rig.tail({"tag": "app"})],
+        "filters": [counter],
+        "outputs": [{**output, "processors": {"metrics": [{"name": "labels", "insert": "a b"}]}}],
+    }
+    rig.write_config("main.yaml", json.dumps({"service": monitor.service({"hot_reload": "on"}), "pipeline": sections}))
+    monitor.start(rig)
+    exporter.wait_for_line("/metrics", 'log_metric_counter_a{a="b"} 2')
+    metrics = monitor.metrics()
+    same(metrics['fluentbit_filter_add_records_total{name="log_to_metrics.0"}'], 0)
+    same({series.split("signal=")[1] for series in metrics if "signal=" in series}, {'"metrics"}'})
+    require('fluentbit_input_rate_records{name="tail.0"}' in metrics, "the input has no rate")
+    monitor.json("/api/v2/reload", method="POST")
+    rig.wait_for_message("the config is reloaded")
+    require('{a="b"} 2' in exporter.text("/metrics"), "the reload has emptied the exporter")
+    return "the exporter kept its page"
 
 
 def records_need_loopback_or_the_token_and_secrets_are_never_shown(rig: Rig) -> str:
@@ -267,6 +300,7 @@ def fluentd_has_its_monitor_agent_and_rpc(rig: Rig) -> str:
     require("flush_interval 1h" in dump and "hunter2" not in dump, f"the dump is {dump}")
     same(rpc.call("/api/config.getDump", ELSEWHERE)[0], 403)
     same(rpc.call("/api/processes.killWorkers", {"Sec-Fetch-Site": "cross-site"})[0], 403)
+    same(rpc.call("/api/processes.killWorkers", ELSEWHERE)[0], 403)
     same(rpc.json("/api/config.gracefulReload"), {"ok": True})
     rig.wait_for_message("the config is reloaded")
     same((rpc.json("/api/processes.killWorkers"), rig.exit_status()), ({"ok": True}, 0))
@@ -281,6 +315,7 @@ SCENARIOS: list[Scenario] = [
     of_many_dead_letters_the_latest_are_shown,
     a_taken_port_stops_the_start_but_no_batch_run,
     the_reload_endpoint_keeps_its_connection,
+    metrics_are_no_records_and_outlast_a_reload,
     records_need_loopback_or_the_token_and_secrets_are_never_shown,
     fluentd_has_its_monitor_agent_and_rpc,
 ]

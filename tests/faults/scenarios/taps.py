@@ -35,7 +35,7 @@ def a_tap_shows_what_each_filter_did(rig: Rig) -> str:
     rig.configure([rig.tail({"tag": "app.web"})], [NULL], monitor.service(), filters)
     monitor.start(rig)
     everything = tap(rig, monitor, "--count", "6", "--tag", "app.**")
-    changes = tap(rig, monitor, "filter", "--only", "changed", "--count", "1", "--format", "text")
+    changes = tap(rig, monitor, "filter", "--only", "changed,added", "--count", "1", "--format", "text")
     for process in everything, changes:
         require("tapping" in first_words(process), "the tap didn't open")
     rig.append("debug\nred \x1b[31m\x9b\n")

@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use skidway_plugin::Log;
 use skidway_plugin::metrics::{Counter, Loss};
-use skidway_record::{Batch, Label};
+use skidway_record::{Batch, Label, Signal};
 use skidway_watch::tap::{self, Before, Remainder};
 use skidway_watch::{Count, Owner, Role, Stage, View, size_of_records};
 
@@ -62,6 +62,7 @@ impl Meter {
     }
 
     fn note_arrival(&self, batch: &Batch, source: Option<usize>) -> usize {
+        self.stage.begin_counting(batch.signal);
         self.stage.count(Count::Batches, 1);
         self.stage.count(Count::Records, batch.records.len());
         source.into_iter().for_each(|source| self.stage.note_source(source, batch.records.len()));
@@ -98,10 +99,12 @@ impl Meter {
         }
     }
 
-    /// Counts records that a filter had held.
+    /// Counts records that a filter had held. Metrics that it has made of records are not among its records.
     pub fn release(&self, batch: &Batch, is_tapped: bool) {
-        self.stage.count(Count::Added, batch.records.len());
-        self.note_departure(batch);
+        if batch.signal == Signal::Logs {
+            self.stage.count(Count::Added, batch.records.len());
+            self.note_departure(batch);
+        }
         if is_tapped {
             tap::show(&self.stage, batch, "released");
         }

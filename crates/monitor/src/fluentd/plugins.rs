@@ -47,8 +47,8 @@ pub fn describe(view: &View, extras: Extras, takes: impl Fn(&Written<'_>) -> boo
             _ => of_other(written, stage, &snapshot),
         };
         counts.as_object().into_iter().flatten().for_each(|(key, value)| all[key] = value.clone());
-        if let Some(backlog) = backlog.filter(|_| extras.retry) {
-            all["retry"] = backlog.failure.map_or(json!({}), |failure| {
+        if extras.retry && all["output_plugin"] == true {
+            all["retry"] = backlog.and_then(|backlog| backlog.failure).map_or(json!({}), |failure| {
                 json!({ "start": time(failure.since), "steps": failure.tries - 1, "next_time": time(failure.next_try) })
             });
         }
@@ -67,6 +67,9 @@ fn of_other(written: &Written<'_>, stage: Option<&Stage>, snapshot: &Snapshot) -
         counts["emit_size"] = stage.get(Count::Bytes).into();
         if is_output {
             counts["emit_count"] = stage.get(Count::Batches).into();
+            for key in ["write_count", "rollback_count", "slow_flush_count", "flush_time_count"] {
+                counts[key] = 0.into();
+            }
         }
     }
     for what in ["opened", "closed", "rotated"].into_iter().filter(|_| written.kind == "input") {
@@ -77,14 +80,13 @@ fn of_other(written: &Written<'_>, stage: Option<&Stage>, snapshot: &Snapshot) -
     counts
 }
 
-/// What waits in memory is Fluentd's stage. What is being sent or is on disk is its queue.
 fn of_output(stage: &Stage, backlog: &Backlog) -> Value {
-    let queue_size = backlog.sending.bytes as u64 + backlog.disk_bytes;
+    let buffer = backlog.as_fluentd();
     json!({
         "output_plugin": true,
-        "buffer_queue_length": usize::from(backlog.sending.batches > 0) + backlog.disk_chunks(),
+        "buffer_queue_length": buffer.queue_length,
         "buffer_timekeys": [],
-        "buffer_total_queued_size": backlog.waiting.bytes as u64 + queue_size,
+        "buffer_total_queued_size": buffer.total_bytes,
         "retry_count": stage.get(Count::Retries),
         "emit_records": stage.get(Count::Records),
         "emit_size": stage.get(Count::Bytes),
@@ -93,10 +95,10 @@ fn of_output(stage: &Stage, backlog: &Backlog) -> Value {
         "rollback_count": stage.get(Count::Retries),
         "slow_flush_count": backlog.slow_sends,
         "flush_time_count": backlog.send_time.as_millis() as u64,
-        "buffer_stage_length": usize::from(backlog.waiting.batches > 0),
-        "buffer_stage_byte_size": backlog.waiting.bytes,
-        "buffer_queue_byte_size": queue_size,
-        "buffer_available_buffer_space_ratios": (backlog.free_disk_share * 1e3).round() / 10.0,
+        "buffer_stage_length": buffer.stage_length,
+        "buffer_stage_byte_size": buffer.stage_bytes,
+        "buffer_queue_byte_size": buffer.queue_bytes,
+        "buffer_available_buffer_space_ratios": backlog.free_percent(),
     })
 }
 

@@ -15,19 +15,21 @@ const MAX_REASON: usize = 2 << 10;
 /// How far from its end the store is searched, in ever larger steps.
 const REACHES: [u64; 3] = [16 << 10, 256 << 10, 4 << 20];
 
-/// Newest first; those of all stages, or of the one with this name in the log.
+/// Newest first; those of all stages, or of the one with this name in the log. `is_partial` says that the store
+/// may have more of them.
 pub fn latest(view: &View, stage: Option<&str>) -> io::Result<Value> {
-    let mut found = VecDeque::new();
+    let (mut found, mut is_partial) = (VecDeque::new(), false);
     if let Some(folder) = view.letterbox().and_then(|letterbox| letterbox.state_folder()) {
         let store = DeadLetterStore::open(&folder, DeadLetterStore::DEFAULT_CAPACITY)?;
         for start in REACHES.map(|reach| store.end().saturating_sub(reach)) {
             found = last_from(&store, start, stage)?;
+            is_partial = store.end() - start < store.size() || found.len() == MAX_LETTERS;
             if start == 0 || found.len() == MAX_LETTERS {
                 break;
             }
         }
     }
-    Ok(found.into_iter().collect())
+    Ok(json!({ "letters": Vec::from(found), "is_partial": is_partial }))
 }
 
 /// Reading passes over the rest of the letter in which `at` lies, as it does over damage.

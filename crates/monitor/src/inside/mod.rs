@@ -42,7 +42,7 @@ pub fn describe_stalls(stalls: &[Stall]) -> Value {
     stalls.iter().map(|Stall { stage, reason }| json!({ "stage": stage, "reason": reason })).collect()
 }
 
-fn describe_settings(Settings { stage, place, lines }: &Settings) -> Value {
+fn describe_settings(Settings { stage, place, lines, .. }: &Settings) -> Value {
     let line = |Setting { depth, key, value }: &Setting| json!({ "depth": depth, "key": key, "value": value });
     json!({ "stage": stage, "place": place, "lines": lines.iter().map(line).collect::<Value>() })
 }

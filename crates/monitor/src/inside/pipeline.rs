@@ -23,6 +23,8 @@ pub fn describe(view: &View, patience: Duration, is_trusted: bool) -> Value {
             _ => Count::Passed,
         };
         let unread = snapshot.value("skidway_input_behind_bytes", &[("name", &stage.name)]);
+        let settings = view.settings.iter().filter(|settings| settings.stage == stage.log.name());
+        let expected: Vec<_> = settings.flat_map(|settings| &settings.expected_sources).collect();
         json!({
             "id": stage.id,
             "kind": stage.role.name(),
@@ -33,6 +35,7 @@ pub fn describe(view: &View, patience: Duration, is_trusted: bool) -> Value {
             "left": stage.get(left),
             "retries": stage.get(Count::Retries),
             "sources": sources.collect::<Value>(),
+            "expected_sources": if stage.owner.is_none() { expected } else { Vec::new() },
             "dropped": dropped.get(&stage.id).cloned().unwrap_or_default(),
             "dead": dead.get(&stage.id).cloned().unwrap_or_default(),
             "unread_bytes": unread.filter(|_| stage.role == Role::Input),

@@ -22,8 +22,10 @@ pub use self::loss::Loss;
 pub use self::snapshot::{Family, Kind, Labels, Sample, Snapshot};
 
 static SERIES: Mutex<BTreeMap<Key, Arc<AtomicU64>>> = Mutex::new(BTreeMap::new());
+static IS_OBSOLETE: Mutex<Option<Box<IsObsolete>>> = Mutex::new(None);
 static COLLECTORS: Mutex<Vec<Weak<Collect>>> = Mutex::new(Vec::new());
 
+type IsObsolete = dyn Fn(&Labels) -> bool + Send;
 type Collect = dyn Fn(&mut Snapshot) + Send + Sync;
 
 /// A name as Prometheus shows it, and its help text.
@@ -102,8 +104,7 @@ impl Gauge {
     }
 }
 
-/// Adds to every snapshot for as long as it is kept: for what is worked out only when someone looks, and for
-/// histograms and metrics that a config names.
+/// Adds to every snapshot for as long as it is kept: for histograms, and what is worked out only when someone looks.
 #[must_use = "a collector that is dropped adds nothing"]
 pub struct Collector {
     _collect: Arc<Collect>,
@@ -120,11 +121,23 @@ impl Collector {
     }
 }
 
+/// Until the next call, counters with such labels go with their last handles, as gauges do.
+pub fn retire(is_obsolete: impl Fn(&Labels) -> bool + Send + 'static) {
+    *IS_OBSOLETE.lock() = Some(Box::new(is_obsolete));
+    sweep();
+}
+
+fn sweep() {
+    let is_obsolete = IS_OBSOLETE.lock();
+    let lasts = |key: &Key| key.kind == Kind::Counter && !is_obsolete.as_ref().is_some_and(|test| test(&key.labels));
+    SERIES.lock().retain(|key, cell| Arc::strong_count(cell) > 1 || lasts(key));
+}
+
 /// The present value of every counter and gauge, and what the collectors add.
 pub fn snapshot() -> Snapshot {
     let mut snapshot = Snapshot::default();
-    let mut series = SERIES.lock();
-    series.retain(|key, cell| key.kind == Kind::Counter || Arc::strong_count(cell) > 1);
+    sweep();
+    let series = SERIES.lock();
     for (Key { metric, kind, labels }, cell) in &*series {
         let bits = cell.load(Ordering::Relaxed);
         let value = if *kind == Kind::Counter { bits as f64 } else { f64::from_bits(bits) };

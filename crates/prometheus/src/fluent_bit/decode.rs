@@ -8,8 +8,9 @@ use skidway_otlp::schema::{
 use skidway_otlp::{Message, Reader, metrics, values};
 use skidway_plugin::metrics::{Family, Kind, Labels};
 use skidway_record::{Store, Value, json};
+use skidway_watch::exposition::{label_name, metric_name};
 
-use crate::page::{Page, fluent_bit_bound, valid_name};
+use crate::page::{Page, fluent_bit_bound};
 
 /// The flag of a point that only marks the end of its series.
 const NO_VALUE: u64 = 1;
@@ -23,7 +24,7 @@ pub fn add_metric(page: &mut Page, metric: Message<'_>, extra: &Labels) -> Optio
         metric::SUMMARY => (Kind::Summary, summary_point::FLAGS, "quantile"),
         _ => (Kind::Histogram, histogram_point::FLAGS, "le"),
     };
-    let name = valid_name(&String::from_utf8_lossy(metric.bytes(metric::NAME)), true);
+    let name = metric_name(&String::from_utf8_lossy(metric.bytes(metric::NAME)));
     let family = page.family(&name, &String::from_utf8_lossy(metric.bytes(metric::DESCRIPTION)), kind)?;
     let (attributes, mut latest) = (metrics::attributes_field(form)?, 0);
     for point in metrics::points(data).filter(|point| point.integer(flags) & NO_VALUE == 0) {
@@ -44,7 +45,7 @@ fn labels<'a>(extra: &Labels, attributes: impl Iterator<Item = Message<'a>>, res
     let own = attributes.map(|entry| (String::from_utf8_lossy(entry.bytes(key_value::KEY)).into(), label_value(entry)));
     let all: Labels = extra.iter().cloned().chain(own).collect();
     let mut seen = HashSet::from([reserved.to_owned(), "__name__".to_owned()]);
-    let valid = all.into_iter().rev().map(|(name, value)| (valid_name(&name, false), value));
+    let valid = all.into_iter().rev().map(|(name, value)| (label_name(&name), value));
     let mut labels: Labels = valid.filter(|(name, _)| seen.insert(name.clone())).collect();
     labels.reverse();
     labels
@@ -104,14 +105,16 @@ fn exponential(point: Message<'_>) -> Vec<(f64, u64)> {
     negative.into_iter().rev().chain([zero]).chain(positive).collect()
 }
 
-/// How many lines a metric comes to, at most.
-pub fn sample_count(metric: Message<'_>) -> usize {
-    let Some((form, data)) = metrics::data(metric) else { return 0 };
-    let of_point = |point: Message<'_>| match form {
+/// For each point of a metric, how many lines it comes to at most, and the size of the name and labels on each.
+pub fn lines(metric: Message<'_>) -> Vec<(usize, usize)> {
+    let Some((form, data)) = metrics::data(metric) else { return Vec::new() };
+    let (name, attributes) = (metric.bytes(metric::NAME).len(), metrics::attributes_field(form).unwrap_or_default());
+    let size = |point: Message<'_>| name + point.messages(attributes).map(|entry| entry.0.len()).sum::<usize>();
+    let count = |point: Message<'_>| match form {
         metric::HISTOGRAM => explicit(point).len() + 3,
         metric::EXPONENTIAL => exponential(point).len() + 3,
         metric::SUMMARY => point.messages(summary_point::QUANTILES).count() + 2,
         _ => 1,
     };
-    metrics::points(data).map(of_point).sum()
+    metrics::points(data).map(|point| (count(point), size(point))).collect()
 }

@@ -6,8 +6,9 @@ use skidway_plugin::metrics::{Kind, Snapshot};
 use skidway_plugin::testing::{apply, build};
 use skidway_plugin::{FilterContext, FilterPlugin, Level, Log, Release};
 use skidway_record::{Batch, Signal};
+use skidway_watch::{Role, Stage, View};
 
-use super::exporter::{Latest, text};
+use super::exporter::{Latest, Limit, text};
 use super::{batch_of, encode, labels, log_to_metrics, own_metrics, selector};
 use crate::series::{REFUSED, Refusals};
 
@@ -25,8 +26,15 @@ fn measure(lines: &str, records: &[&str]) -> Batch {
     filter.release(Release::All).remove(0).0
 }
 
-fn latest(name: &str, max_series: usize) -> Latest {
-    Latest::new(max_series, Refusals::new(&Log::new(name, Level::Off)))
+fn limit(name: &str, max_series: usize) -> Limit {
+    Limit { max_series, refusals: Refusals::new(&Log::new(name, Level::Off)) }
+}
+
+/// An exporter that has been sent these.
+fn latest(batches: &[Batch], limit: &Limit, view: &View, now: Instant) -> Latest {
+    let mut latest = Latest::default();
+    batches.iter().for_each(|batch| latest.take(&batch.tag, request(batch), limit, view, now));
+    latest
 }
 
 fn samples(latest: &mut Latest, now: Instant) -> Vec<String> {
@@ -35,8 +43,8 @@ fn samples(latest: &mut Latest, now: Instant) -> Vec<String> {
 }
 
 fn exported(batch: &Batch) -> Vec<String> {
-    let mut latest = latest("exporter", usize::MAX);
-    latest.take(&batch.tag, request(batch), Instant::now());
+    let limit = limit("exporter", usize::MAX);
+    let mut latest = latest(std::slice::from_ref(batch), &limit, &View::default(), Instant::now());
     samples(&mut latest, Instant::now())
 }
 
@@ -86,23 +94,33 @@ fn no_label_can_spoil_the_page() {
 
 #[test]
 fn a_source_replaces_only_its_own_metrics_and_a_silent_sender_goes() {
-    let (mut latest, now) = (latest("exporter", 9), Instant::now());
-    let own = measure("", &["{}"]);
-    for batch in [foreign("a", &gauge("gone", 1)), foreign("b", &gauge("b", 2)), foreign("a", &gauge("a", 3)), own] {
-        latest.take(&batch.tag, request(&batch), now);
-    }
-    assert_eq!(samples(&mut latest, now), ["s_a 1", "a 3", "b 2"]);
-    assert_eq!(samples(&mut latest, now + Duration::from_secs(301)), ["s_a 1"]);
+    let (mut view, now) = (View::default(), Instant::now());
+    view.add(Stage::new(Role::Filter, &Log::new("filter:log_to_metrics:own", Level::Off), None, None));
+    let bare = |scope| {
+        let mut snapshot = Snapshot::default();
+        let family = snapshot.family(scope, "", Kind::Gauge);
+        family.set("", Vec::new(), 1.0);
+        let (definition, series) = own_metrics::as_series(family);
+        batch_of(&"m".into(), &encode::request(scope, |writer| encode::write_metric(writer, &definition, &series, 0)))
+    };
+    let senders = [foreign("a", &gauge("gone", 1)), foreign("b", &gauge("b", 2)), foreign("a", &gauge("a", 3))];
+    let mut latest = latest(&[&senders[..], &[bare("own"), bare("far")]].concat(), &limit("exporter", 9), &view, now);
+    assert_eq!(samples(&mut latest, now), ["far 1", "own 1", "a 3", "b 2"]);
+    assert_eq!(samples(&mut latest, now + Duration::from_secs(301)), ["own 1"]);
+    drop(view);
+    assert_eq!(samples(&mut latest, now + Duration::from_secs(303)), [""; 0]);
 }
 
 #[test]
-fn a_source_past_the_limit_is_left_out_and_counted() {
-    let (mut latest, now) = (latest("small", 2), Instant::now());
-    for batch in [foreign("a", &gauge("a", 1)), foreign("b", &[gauge("b", 2), gauge("c", 3)].join(","))] {
-        latest.take(&batch.tag, request(&batch), now);
-    }
-    assert_eq!(samples(&mut latest, now), ["a 1"]);
-    assert_eq!(REFUSED.counter(&[("stage", "small")]).get(), 2);
+fn a_source_past_a_limit_is_left_out_and_counted() {
+    let (large, now) = ("x".repeat(2 << 20), Instant::now());
+    let batches = [
+        foreign(&large, &gauge("a", 1)),
+        foreign("many", &[gauge("b", 2), gauge("c", 3)].join(",")),
+        foreign("large", &gauge(&large, 4)),
+    ];
+    assert_eq!(samples(&mut latest(&batches, &limit("small", 2), &View::default(), now), now), ["a 1"]);
+    assert_eq!(REFUSED.counter(&[("stage", "small")]).get(), 3);
 }
 
 #[test]

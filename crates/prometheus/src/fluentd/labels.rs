@@ -8,8 +8,7 @@ use skidway_plugin::{Build, Level, Log};
 use skidway_record::{Fields, Store, Value};
 use skidway_regex::{Captures, Regex};
 use skidway_select::{Accessor, Step};
-
-use crate::page::valid_name;
+use skidway_watch::exposition::label_name;
 
 static PLACEHOLDER: LazyLock<Regex> =
     LazyLock::new(|| Regex::new(r"\$\{([^\[}]+)(?:\[([^\]]+)\])?\}").expect("the pattern is sound"));
@@ -75,7 +74,7 @@ pub fn merge(labels: &mut Vec<Label>, more: impl IntoIterator<Item = Label>) {
 
 impl Label {
     fn new(name: &str, written: &str, place: &Place, worker_id: u32) -> Result<Label, String> {
-        if valid_name(name, false) != name || name.starts_with("__") {
+        if label_name(name) != name || name.starts_with("__") {
             return Err(format!(
                 "`{name}` is no name for a label: use letters, digits and `_`, but no digit or `__` first"
             ));

@@ -6,10 +6,11 @@ use skidway_fluentd_base::{Bool, Nested, Raw, RecordKey};
 use skidway_options::{OptionValue, Place, Reported, choice, options};
 use skidway_plugin::Build;
 use skidway_plugin::metrics::{Kind, Labels};
+use skidway_watch::exposition::metric_name;
 
 use super::labels::{self, Label};
 use super::registry::Declaration;
-use crate::page::{ruby_number, valid_name};
+use crate::page::ruby_number;
 use crate::series::{DEFAULT_BOUNDS, Definition};
 
 choice! {
@@ -107,7 +108,7 @@ impl MetricOptions {
             Type::Histogram => (Kind::Histogram, "le"),
         };
         let (name, label_names) = (self.name.clone(), labels.iter().map(|label| label.name.clone()).collect());
-        if valid_name(&name, true) != name {
+        if metric_name(&name) != name {
             return Err(format!(
                 "`{name}` is no name for a metric: use letters, digits, `_` and `:`, but no digit first"
             ));

@@ -87,7 +87,6 @@ fn with(labels: &Labels, more: &[(&str, &str)]) -> Labels {
     own.chain(more.iter().map(|&(name, value)| (name.into(), value.into()))).collect()
 }
 
-/// An output as Fluentd sees one: what waits in memory is its stage, and what is being sent or on disk is its queue.
 struct Output<'a> {
     stage: &'a Stage,
     /// `None` for one that has no buffer, such as `rewrite_tag_filter`.
@@ -115,8 +114,9 @@ impl Output<'_> {
     }
 }
 
-const QUEUE_LENGTH: Reading = |it| it.buffer(|it| (it.sending.batches.min(1) + it.disk_chunks()) as f64);
-const TOTAL_BYTES: Reading = |it| it.buffer(|it| (it.waiting + it.sending).bytes as f64 + it.disk_bytes as f64);
+const QUEUE_LENGTH: Reading = |it| it.buffer(|it| it.as_fluentd().queue_length as f64);
+const TOTAL_BYTES: Reading = |it| it.buffer(|it| it.as_fluentd().total_bytes as f64);
+const QUEUE_BYTES: Reading = |it| it.buffer(|it| it.as_fluentd().queue_bytes as f64);
 const RETRIES: Reading = |it| it.count(Count::Retries);
 /// A backlog is not kept by time key.
 const TIMEKEY: Reading = |_| None;
@@ -132,17 +132,18 @@ const STATUS_METRICS: [(&str, &str, Reading); 5] = [
 
 /// Each with whether `gauge_all false` makes a counter of it.
 #[rustfmt::skip]
-const OUTPUT_METRICS: [(&str, &str, bool, Reading); 17] = [
+const OUTPUT_METRICS: [(&str, &str, bool, Reading); 18] = [
     ("buffer_total_bytes", "Current total size of stage and queue buffers.", false, TOTAL_BYTES),
     ("buffer_stage_length", "Current length of stage buffers.", false,
-        |it| it.buffer(|it| it.waiting.batches.min(1) as f64)),
+        |it| it.buffer(|it| it.as_fluentd().stage_length as f64)),
     ("buffer_stage_byte_size", "Current total size of stage buffers.", false,
-        |it| it.buffer(|it| it.waiting.bytes as f64)),
+        |it| it.buffer(|it| it.as_fluentd().stage_bytes as f64)),
     ("buffer_queue_length", "Current length of queue buffers.", false, QUEUE_LENGTH),
-    ("buffer_queue_byte_size", "Current total size of queue buffers.", false,
-        |it| it.buffer(|it| it.sending.bytes as f64 + it.disk_bytes as f64)),
+    ("buffer_queue_byte_size", "Current total size of queue buffers.", false, QUEUE_BYTES),
+    // The plugin's earlier name for it, which the dashboard of Fluentd's Helm chart asks for.
+    ("queue_byte_size", "Current total size of queue buffers.", false, QUEUE_BYTES),
     ("buffer_available_space_ratio", "Ratio of available space in buffer.", false,
-        |it| it.buffer(|it| (it.free_disk_share * 1e3).round() / 10.0)),
+        |it| it.buffer(Backlog::free_percent)),
     ("buffer_newest_timekey", "Newest timekey in buffer.", false, TIMEKEY),
     ("buffer_oldest_timekey", "Oldest timekey in buffer.", false, TIMEKEY),
     ("retry_count", "Current retry counts.", true, RETRIES),

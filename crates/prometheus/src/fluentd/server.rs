@@ -1,16 +1,15 @@
 //! The `prometheus` input.
 
-use std::time::Duration;
-
 use skidway_fluentd_base::{ARGUMENT, Bool, Nested, set_entry};
 use skidway_fluentd_io::listen::{self, ListenOptions, Transport};
 use skidway_http::StatusCode;
 use skidway_http::header::{CONTENT_ENCODING, HeaderValue};
-use skidway_http::server::{Handler, Refusal, Request, Response, ServerSpec};
+use skidway_http::server::{Handler, Refusal, Request, Response};
+use skidway_http::service::Service;
+use skidway_net::Emitter;
 use skidway_net::compression::Compression;
-use skidway_net::{Emitter, ListenSpec, Listener};
 use skidway_options::{Entry, Node, NodeKind, Options, Reported, Section, choice, options};
-use skidway_plugin::{Build, Context, Input, InputContext, InputPlugin, Log, Result};
+use skidway_plugin::{Build, Input, InputPlugin, Result};
 
 use super::registry;
 use crate::page::{MAX_REQUEST_BODY, response};
@@ -21,9 +20,6 @@ pub const PLUGIN: InputPlugin = InputPlugin {
     options: &[ServerOptions::TABLE, ListenOptions::TABLE],
     build,
 };
-
-/// Longer than the usual gap between two scrapes.
-const IDLE_TIMEOUT: Duration = Duration::from_secs(90);
 
 choice! {
     enum Encoding { Identity = "identity", Gzip = "gzip" }
@@ -67,13 +63,8 @@ fn build(build: &mut Build<'_>) -> Result<Box<dyn Input>, Reported> {
         (build.instance.clone(), &mut *build.environment, &mut *build.diagnostics);
     let build = &mut Build { section: &section, instance, environment, diagnostics };
     let spec = listen::read(build, 24231, &[Transport::Tcp, Transport::Tls])?.spec;
-    let listen = ListenSpec { idle_timeout: Some(IDLE_TIMEOUT), ..spec };
-    Ok(Box::new(Server {
-        spec: ServerSpec { listen, http2: false, max_body: MAX_REQUEST_BODY },
-        site: Site { paths: [path, aggregated_path], encoding },
-        listener: None,
-        log: build.instance.log.clone(),
-    }))
+    let site = Site { paths: [path, aggregated_path], encoding };
+    Ok(Box::new(Service::new(spec, MAX_REQUEST_BODY, site, build.instance.log.clone())))
 }
 
 fn as_transport(build: &mut Build<'_>, ssl: &Nested<SslOptions>) -> Result<Entry, Reported> {
@@ -86,25 +77,6 @@ fn as_transport(build: &mut Build<'_>, ssl: &Nested<SslOptions>) -> Result<Entry
     settings.into_iter().chain([(ARGUMENT, "tls")]).for_each(|(key, value)| set_entry(&mut transport, key, value));
     let Section { place, entries, .. } = transport;
     Ok(Entry { key: "<transport>".into(), value: Node { place: place.clone(), kind: NodeKind::Map(entries) }, place })
-}
-
-struct Server {
-    spec: ServerSpec,
-    site: Site,
-    listener: Option<Listener>,
-    log: Log,
-}
-
-impl Input for Server {
-    fn start(&mut self) -> Result<()> {
-        self.listener = Some(self.spec.listen.bind(&self.log)?);
-        Ok(())
-    }
-
-    fn run(&mut self, context: &InputContext) -> Result<()> {
-        let listener = self.listener.take().context("the input was not started")?;
-        self.spec.serve(listener, context, &self.log, self.site.clone())
-    }
 }
 
 #[derive(Clone)]

@@ -27,10 +27,7 @@ pub(super) fn of(sample: &Sample) -> Vec<Value> {
 
 /// `null` for a record that is too large.
 fn describe(Excerpt { batch, records }: &Excerpt) -> Vec<Value> {
-    records
-        .iter()
-        .map(|record| record.map_or(Value::Null, |it| describe_record(&batch.store, batch.group, &it)))
-        .collect()
+    records.iter().map(|record| record.map_or(Value::Null, |it| describe_record(batch, &it))).collect()
 }
 
 /// The verdicts in the order of the records, and then those on what the filter has added.

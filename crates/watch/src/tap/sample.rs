@@ -110,13 +110,21 @@ pub struct Before {
     copies: Vec<(Choice, Excerpt, usize)>,
     count: usize,
     store_sizes: [usize; 2],
-    /// The place of each record, by where its body lies in the store. An edit mostly leaves a body where it is.
-    places: HashMap<usize, usize>,
+    /// The place of each record and its mark, by where its body lies in the store. An edit mostly leaves a body
+    /// where it is.
+    places: HashMap<usize, (usize, Mark)>,
 }
 
 fn body_position(store: &Store, record: &Record) -> Option<usize> {
     let address = |fields| store.fields(fields).as_ptr().addr();
     (!record.body.is_empty()).then(|| (address(record.body) - address(Fields::EMPTY)) / size_of::<Field>())
+}
+
+/// A body's length and its record's time. They tell it from one at the same position of another store.
+type Mark = (usize, Time);
+
+fn mark(store: &Store, record: &Record) -> Mark {
+    (store.fields(record.body).len(), record.time)
 }
 
 fn store_sizes(store: &Store) -> [usize; 2] {
@@ -128,7 +136,8 @@ impl Before {
     pub fn take(stage: &Stage, batch: &Batch) -> Option<Before> {
         let copies = Some(super::copy(stage, batch)).filter(|copies| !copies.is_empty())?;
         let places = batch.records.iter().zip(0..);
-        let places = places.filter_map(|(record, place)| Some((body_position(&batch.store, record)?, place))).collect();
+        let entry = |(record, place)| Some((body_position(&batch.store, record)?, (place, mark(&batch.store, record))));
+        let places = places.filter_map(entry).collect();
         Some(Before { copies, count: batch.records.len(), store_sizes: store_sizes(&batch.store), places })
     }
 
@@ -145,8 +154,13 @@ impl Before {
     }
 
     fn outcome(&self, sampled: usize, batch: &Batch, retagged: &[Batch], remainder: Remainder) -> Outcome {
-        let (is_whole, is_one_for_one) = (sampled == self.count, batch.records.len() == self.count);
-        let find = |record| self.places.get(&body_position(&batch.store, record)?).copied();
+        let known = |record| self.places.get(&body_position(&batch.store, record)?).copied();
+        let find = |record| known(record).map(|(place, _)| place);
+        // Equal counts may also come of one record dropped and another split, which moves those between.
+        let has_moved =
+            |(record, now)| known(record).is_some_and(|it| it.0 != now && it.1 == mark(&batch.store, record));
+        let is_one_for_one = batch.records.len() == self.count && !batch.records.iter().zip(0..).any(has_moved);
+        let is_whole = sampled == self.count;
         let went_on = if remainder == Remainder::Taken { &[] } else { &batch.records[..] };
         let went_on = went_on.iter().zip(0..).map(|(record, place)| match is_one_for_one {
             true => (record, Some(place), None),

@@ -1,6 +1,6 @@
 use skidway_plugin::testing::batch;
 use skidway_plugin::{Level, Log};
-use skidway_record::{Value as Field, Verdict};
+use skidway_record::{Signal, Value as Field, Verdict};
 
 use super::*;
 use crate::Role;
@@ -63,4 +63,21 @@ fn a_large_record_is_not_copied() {
         batch.store.append(&mut batch.records[0].body, key, Field::Str(text));
     });
     assert_eq!((verdicts(&answer), &answer["events"][0]["after"]), (vec!["passed"], &Value::Null));
+}
+
+#[test]
+fn a_drop_and_a_split_are_not_taken_for_changes() {
+    let answer = watch("split", 9, &[r#"{"n":1}"#, r#"{"n":2}"#, r#"{"n":3}"#], |old| {
+        let new = batch(&[r#"{"half":3}"#]);
+        old.records.remove(0);
+        old.import(&new.store, new.records[0]);
+    });
+    assert_eq!(verdicts(&answer), ["dropped", "unchanged", "unchanged", "added"]);
+}
+
+#[test]
+fn metrics_are_not_shown_as_bytes() {
+    let mut batch = Batch { signal: Signal::Metrics, ..Batch::new("m".into()) };
+    batch.push_otlp(b"\x0a\x00");
+    assert_eq!(describe_small_record(&batch, &batch.records[0])["record"], json!({ "metrics": "2 bytes of OTLP" }));
 }

@@ -1,22 +1,28 @@
 //! Records as JSON values, and the differences between two.
 
 use serde_json::{Value as Json, json};
-use skidway_record::{Batch, Fields, Group, Record, Store, Time, Value};
+use skidway_record::{Batch, Fields, Record, Signal, Store, Time, Value};
 
 use super::sample::MAX_RECORD_SIZE;
 use crate::size::size_of_record;
+use crate::stage::signal_name;
 
 /// Common JSON readers refuse more than 128 levels.
 const MAX_DEPTH: usize = 64;
 
 /// `time` and `record`, and `metadata` and `group` if there are any. Bytes that are not UTF-8 are replaced.
-pub(super) fn describe_record(store: &Store, group: Option<Group>, record: &Record) -> Json {
+pub(super) fn describe_record(batch: &Batch, record: &Record) -> Json {
+    let store = &batch.store;
+    if batch.signal != Signal::Logs {
+        let about = format!("{} bytes of OTLP", record.otlp(store).len());
+        return json!({ "time": time_text(record.time), "record": { signal_name(batch.signal): about } });
+    }
     let map = |fields: Fields| convert(store, Value::Map(fields), 0);
     let mut all = json!({ "time": time_text(record.time), "record": map(record.body) });
     if !record.metadata.is_empty() {
         all["metadata"] = map(record.metadata);
     }
-    if let Some(group) = group {
+    if let Some(group) = batch.group {
         all["group"] = json!({ "metadata": map(group.metadata), "attributes": map(group.attributes) });
     }
     all
@@ -25,7 +31,7 @@ pub(super) fn describe_record(store: &Store, group: Option<Group>, record: &Reco
 /// A record as a tap shows it: `null` if it is too large.
 pub fn describe_small_record(batch: &Batch, record: &Record) -> Json {
     let size = size_of_record(&batch.store, record, MAX_RECORD_SIZE);
-    size.map_or(Json::Null, |_| describe_record(&batch.store, batch.group, record))
+    size.map_or(Json::Null, |_| describe_record(batch, record))
 }
 
 /// RFC 3339 in UTC; seconds since 1970 for a time beyond its years.

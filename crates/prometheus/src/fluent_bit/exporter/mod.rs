@@ -2,7 +2,7 @@
 
 mod latest;
 
-use std::sync::Arc;
+use std::sync::{Arc, Weak};
 use std::thread::{self, JoinHandle};
 use std::time::{Duration, Instant};
 
@@ -17,11 +17,17 @@ use skidway_plugin::{
     Ack, Batching, Build, Chunk, InputContext, Intake, Log, Output, OutputPlugin, Result, SendError, Stop,
 };
 use skidway_record::{Batch, Signal};
+use skidway_watch::View;
 
-pub use self::latest::{Latest, text};
+pub use self::latest::{Latest, Limit, text};
 use super::Pair;
 use crate::page::response;
 use crate::series::Refusals;
+
+/// What each exporter serves, by its host and port. A reload starts the new one beside the old, which hands it on.
+static SERVED: Mutex<Vec<(Address, Weak<Mutex<Latest>>)>> = Mutex::new(Vec::new());
+
+type Address = (String, u16);
 
 pub const PLUGIN: OutputPlugin = OutputPlugin {
     name: "prometheus_exporter",
@@ -64,15 +70,36 @@ fn build(build: &mut Build<'_>) -> Result<Box<dyn Output>, Reported> {
     }
     let log = build.instance.log.clone();
     let site = Site {
-        latest: Arc::new(Mutex::new(Latest::new(options.max_series, Refusals::new(&log)))),
+        latest: Arc::default(),
         labels: options.labels.into_iter().map(|Pair(name, value)| (name, value)).collect(),
         shows_times: options.shows_times,
     };
     let server = ServerSpec { listen, http2: options.http2, max_body: crate::page::MAX_REQUEST_BODY };
-    Ok(Box::new(Exporter { server, site, stop: Stop::default(), thread: None, log }))
+    let limit = Limit { max_series: options.max_series, refusals: Refusals::new(&log) };
+    Ok(Box::new(Exporter {
+        address: (options.host, options.port),
+        limit,
+        server,
+        site,
+        stop: Stop::default(),
+        thread: None,
+        log,
+    }))
+}
+
+fn latest_at(address: &Address) -> Arc<Mutex<Latest>> {
+    let mut all = SERVED.lock();
+    all.retain(|(_, latest)| latest.strong_count() > 0);
+    all.iter().filter(|(other, _)| other == address).find_map(|(_, latest)| latest.upgrade()).unwrap_or_else(|| {
+        let latest = Arc::default();
+        all.push((address.clone(), Arc::downgrade(&latest)));
+        latest
+    })
 }
 
 struct Exporter {
+    address: Address,
+    limit: Limit,
     server: ServerSpec,
     site: Site,
     stop: Stop,
@@ -83,6 +110,7 @@ struct Exporter {
 impl Output for Exporter {
     fn start(&mut self) -> Result<()> {
         let listener = self.server.listen.bind(&self.log)?;
+        self.site.latest = latest_at(&self.address);
         let context = InputContext { intake: Arc::new(NoRecords), stop: self.stop.clone() };
         let (server, site, log) = (self.server.clone(), self.site.clone(), self.log.clone());
         self.thread = Some(thread::Builder::new().name("exporter".into()).spawn(move || {
@@ -94,8 +122,10 @@ impl Output for Exporter {
     }
 
     fn send(&mut self, chunk: &Chunk<'_>) -> Result<(), SendError> {
+        let view = View::current();
         for (batch, record) in chunk.batch_records() {
-            self.site.latest.lock().take(&batch.tag, Message(record.otlp(&batch.store)), Instant::now());
+            let request = Message(record.otlp(&batch.store));
+            self.site.latest.lock().take(&batch.tag, request, &self.limit, &view, Instant::now());
         }
         Ok(())
     }

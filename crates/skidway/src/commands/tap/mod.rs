@@ -1,18 +1,19 @@
 //! `skidway tap`: live records from a running Skidway, by way of its monitoring port.
 
+mod client;
+mod text;
+
 use std::ffi::OsString;
 use std::time::Duration;
 
-use anyhow::{Context, Result, anyhow, bail};
+use anyhow::{Result, anyhow};
 use lexopt::{Arg, ValueExt};
 use serde_json::Value;
-use skidway_http::client::{Client, ClientSpec, Request};
-use skidway_http::header::{AUTHORIZATION, HeaderValue};
-use skidway_http::{HeaderMap, Method, StatusCode};
-use skidway_monitor::TOKEN_VARIABLE;
-use skidway_net::{Address, Connector, NetSpec};
+use skidway_net::Address;
 use skidway_options::{OptionValue, suggestion};
 
+use self::client::Tap;
+use self::text::describe;
 use super::printer::{Format, Printer};
 
 const USAGE: &str = "\
@@ -24,7 +25,7 @@ such as `lua.0`, a plugin, or `input`, `filter` or `output`, and may hold `*`. W
 Options:
   -a, --address [HOST:]PORT  The port of `http_server` or `monitor_agent`; by default 127.0.0.1:2020
   -t, --tag PATTERN          Only records with this tag
-      --only VERDICT         Only records that were `changed`, `dropped`, `rejected` and so on
+      --only VERDICT,...     Only records that were `changed`, `dropped`, `rejected` and so on
   -r, --rate COUNT           Look at up to so many records a second at each stage: 10 by default, 1000 at most
   -n, --count COUNT          End after so many
       --format text|json     By default, text only on a terminal
@@ -49,8 +50,6 @@ const VERDICTS: [&str; 12] = [
 ];
 const LOCAL_HOST: &str = "127.0.0.1";
 const PERIOD: Duration = Duration::from_millis(200);
-const PATIENCE: Duration = Duration::from_secs(30);
-const MAX_ANSWER: usize = 256 << 20;
 
 struct Arguments {
     address: Address,
@@ -100,7 +99,7 @@ fn read_arguments(words: &[OsString]) -> Result<Option<Arguments>, lexopt::Error
             Arg::Short('t') | Arg::Long("tag") => this.query.push(("tag", parser.value()?.string()?)),
             Arg::Short('r') | Arg::Long("rate") => this.query.push(("rate", parser.value()?.string()?)),
             Arg::Short('n') | Arg::Long("count") => this.count = parser.value()?.parse()?,
-            Arg::Long("only") => this.verdicts.push(parser.value()?.parse_with(parse_verdict)?),
+            Arg::Long("only") => this.verdicts.extend(parser.value()?.parse_with(parse_verdicts)?),
             Arg::Long("format") => this.format = Some(parser.value()?.parse_with(Format::parse)?),
             Arg::Value(stage) => this.query.push(("stage", stage.string()?)),
             _ => return Err(argument.unexpected()),
@@ -118,81 +117,11 @@ fn parse_address(text: &str) -> Result<Address, String> {
     Ok(Address::Tcp { host, port: port.ok_or("--address takes a port, or a host and a port as in 10.0.0.5:2020")? })
 }
 
+fn parse_verdicts(text: &str) -> Result<Vec<String>, String> {
+    text.split(',').map(str::trim).map(parse_verdict).collect()
+}
+
 fn parse_verdict(text: &str) -> Result<String, String> {
     let verdict = Some(text.to_lowercase()).filter(|verdict| VERDICTS.contains(&verdict.as_str()));
     verdict.ok_or_else(|| format!("the verdicts are {}{}", VERDICTS.join(", "), suggestion(text, VERDICTS)))
-}
-
-struct Tap {
-    client: Client,
-    target: String,
-    headers: HeaderMap,
-}
-
-impl Tap {
-    fn new(address: Address, query: &[(&str, String)]) -> Result<Tap> {
-        let connector = Connector { address, tls: None, net: NetSpec::default(), proxy: None };
-        let spec = ClientSpec { connector, proxy: None, response_timeout: Some(PATIENCE), max_response: MAX_ANSWER };
-        let query = form_urlencoded::Serializer::new(String::new()).extend_pairs(query).finish();
-        let mut headers = HeaderMap::new();
-        if let Ok(token) = std::env::var(TOKEN_VARIABLE) {
-            let value = HeaderValue::from_bytes(format!("Bearer {}", token.trim()).as_bytes());
-            headers.insert(AUTHORIZATION, value.with_context(|| format!("{TOKEN_VARIABLE} has a control character"))?);
-        }
-        Ok(Tap { client: Client::new(spec), target: format!("/api/skidway/tap?{query}"), headers })
-    }
-
-    /// What has passed since the last call.
-    fn read(&mut self) -> Result<Value> {
-        let (target, headers) = (self.target.parse()?, self.headers.clone());
-        let response = self.client.send(Request { method: Method::GET, target, headers, body: Default::default() });
-        let response = response.map_err(|error| {
-            anyhow!(
-                "{error:#}\nSkidway must run with `http_server on`, or a `monitor_agent` source whose port --address \
-                 names. A reload is enough to add either."
-            )
-        })?;
-        let (answer, address) =
-            (serde_json::from_slice::<Value>(&response.body).unwrap_or_default(), self.client.address());
-        match (response.status, answer["message"].as_str()) {
-            (StatusCode::OK, _) if answer["events"].is_array() => Ok(answer),
-            (StatusCode::FORBIDDEN, Some(_)) => bail!("{address} wants its token: put that in {TOKEN_VARIABLE}"),
-            (StatusCode::BAD_REQUEST | StatusCode::TOO_MANY_REQUESTS, Some(why)) => {
-                bail!("{}", why.replace(char::is_control, " "))
-            }
-            (status, _) => bail!("{address} answered {status}, and is not Skidway's monitoring port"),
-        }
-    }
-}
-
-/// A line for the record, and one for each change or reason.
-fn describe(event: &Value) -> Vec<String> {
-    let text = |key: &str| event[key].as_str().unwrap_or_default();
-    let seen = text("seen").parse::<jiff::Timestamp>().unwrap_or_default().to_zoned(jiff::tz::TimeZone::system());
-    let record = match &event.get("after").unwrap_or(&event["before"])["record"] {
-        Value::Null => "(too large to show)".to_owned(),
-        record => record.to_string(),
-    };
-    let (stage, tag, verdict) = (text("stage"), text("tag"), text("verdict"));
-    let mut lines = vec![format!("{} {stage} [{tag}] {verdict} {record}", seen.strftime("%H:%M:%S%.3f"))];
-    lines.extend(event["changes"].as_array().into_iter().flatten().map(describe_change));
-    for (key, words) in [("reason", "because"), ("new_tag", "to the tag")] {
-        lines.extend(event[key].as_str().map(|value| format!("    {words}: {value}")));
-    }
-    lines.extend(event.get("is_guess").map(|_| "    (paired with the record before by its content)".to_owned()));
-    lines
-}
-
-fn describe_change(change: &Value) -> String {
-    let mut keys = change["path"].as_array().into_iter().flatten().filter_map(Value::as_str);
-    let part = keys.next().filter(|part| *part != "record").map(|part| format!("({part})"));
-    // A key with a dot in it must not look like a nested one.
-    let key =
-        |key: &str| if key.is_empty() || key.contains(['.', ' ']) { Value::from(key).to_string() } else { key.into() };
-    let path = part.into_iter().chain(keys.map(key)).collect::<Vec<_>>().join(".");
-    match (change.get("before"), change.get("after")) {
-        (Some(before), Some(after)) => format!("    ~ {path}: {before} -> {after}"),
-        (Some(before), None) => format!("    - {path}: {before}"),
-        (None, _) => format!("    + {path}: {}", change["after"]),
-    }
 }
