@@ -4,7 +4,7 @@ use std::sync::Arc;
 use std::time::{Duration, Instant};
 
 use jiff::Timestamp;
-use skidway_plugin::{Context, Result};
+use skidway_plugin::{Context, Level, Log, Result};
 
 /// How long before their end credentials are replaced.
 const MARGIN: Duration = Duration::from_secs(300);
@@ -57,13 +57,22 @@ struct Kept {
 
 impl Cache {
     /// While a source fails, what it gave last serves until its end.
-    pub fn get(&mut self, now: Instant, fetch: impl FnOnce() -> Result<Credentials>) -> Result<Arc<Credentials>> {
+    pub fn get(
+        &mut self,
+        now: Instant,
+        log: &Log,
+        fetch: impl FnOnce() -> Result<Credentials>,
+    ) -> Result<Arc<Credentials>> {
         if let Some(kept) = self.0.as_ref().filter(|kept| !kept.is_due(now)) {
             return Ok(kept.credentials.clone());
         }
         let (credentials, is_doubted) = match (fetch(), self.0.take()) {
             (Ok(fresh), _) => (Arc::new(fresh), false),
-            (Err(_), Some(old)) if !old.is_doubted && !old.credentials.time_left().is_zero() => {
+            (Err(error), Some(old)) if !old.is_doubted && !old.credentials.time_left().is_zero() => {
+                log.sparingly(
+                    Level::Warn,
+                    format_args!("can't renew the AWS credentials, so the old ones serve: {error:#}"),
+                );
                 (old.credentials, false)
             }
             (Err(error), _) => return Err(error),
@@ -92,18 +101,18 @@ mod tests {
     use super::*;
 
     /// The key in use after `seconds`, when the source would give this one, with so many seconds to live.
-    fn ask(cache: &mut Cache, start: Instant, seconds: u64, next: Option<(&str, i64)>) -> Option<String> {
+    fn ask(cache: &mut Cache, log: &Log, start: Instant, seconds: u64, next: Option<(&str, i64)>) -> Option<String> {
         let fetch = || {
             let (key, life) = next.ok_or_else(|| anyhow!("down"))?;
             let expiry = Some(Timestamp::now() + jiff::SignedDuration::from_secs(life));
             Ok(Credentials { expiry, ..Credentials::new(key, "secret", None) })
         };
-        cache.get(start + Duration::from_secs(seconds), fetch).ok().map(|found| found.key_id.clone())
+        cache.get(start + Duration::from_secs(seconds), log, fetch).ok().map(|found| found.key_id.clone())
     }
 
     #[test]
     fn credentials_are_replaced_before_their_end_and_outlast_a_failing_source() {
-        let (cache, start) = (&mut Cache::default(), Instant::now());
+        let (cache, log, start) = (&mut Cache::default(), &Log::new("test", Level::Warn), Instant::now());
         for (seconds, next, used) in [
             (0, Some(("short", 280)), Some("short")),
             (5, Some(("too soon", 3600)), Some("short")),
@@ -113,9 +122,10 @@ mod tests {
             (61, Some(("long", 3600)), Some("long")),
             (99, Some(("needless", 3600)), Some("long")),
         ] {
-            assert_eq!(ask(cache, start, seconds, next).as_deref(), used, "{seconds}");
+            assert_eq!(ask(cache, log, start, seconds, next).as_deref(), used, "{seconds}");
         }
+        assert!(log.last_problem().unwrap().message.ends_with("the old ones serve: down"));
         cache.doubt();
-        assert_eq!(ask(cache, start, 100, Some(("new", 3600))).as_deref(), Some("new"));
+        assert_eq!(ask(cache, log, start, 100, Some(("new", 3600))).as_deref(), Some("new"));
     }
 }

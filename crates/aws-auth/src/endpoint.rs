@@ -3,7 +3,7 @@
 use std::time::Duration;
 
 use skidway_http::client::{Client, ClientSpec};
-use skidway_net::{Address, Authorities, ClientTls, Connector, NetSpec, Proxy};
+use skidway_net::{Address, ClientTls, Connector, NetSpec, Proxy};
 use skidway_options::OptionValue;
 
 use crate::variables::Variables;
@@ -131,8 +131,7 @@ pub struct Route {
 impl Route {
     /// With the authorities of `AWS_CA_BUNDLE` and the proxy of `HTTP_PROXY`.
     pub fn from_environment() -> Result<Route, String> {
-        let files = Variables::of_process().get("AWS_CA_BUNDLE").map(Into::into).into_iter().collect();
-        let tls = ClientTls { authorities: Some(Authorities { files, folder: None }), ..ClientTls::default() };
+        let tls = ClientTls { authorities: Some(Variables::of_process().authorities()), ..ClientTls::default() };
         let proxy = Proxy::from_environment(ClientTls::default()).map_err(|why| format!("bad HTTP_PROXY: {why}"))?;
         Ok(Route { tls, proxy, net: NetSpec::default() })
     }

@@ -2,6 +2,7 @@ use skidway_net::{ClientTls, Connector};
 use skidway_options::{OptionValue, Reported, Secret, options};
 use skidway_plugin::Build;
 
+use crate::variables::Variables;
 use crate::{Endpoint, Region, Role, Route, Signer, Source};
 
 options! {
@@ -42,11 +43,15 @@ impl AwsAuthOptions {
         let endpoint: Option<Endpoint> = parsed(build, "aws_sts_endpoint", &self.sts_endpoint)?;
         // The output's own authorities would not vouch for AWS's STS.
         let own = output.tls.as_ref().filter(|_| endpoint.is_some()).and_then(|tls| tls.authorities.clone());
-        let tls = ClientTls { authorities: Some(own.unwrap_or_default()), ..ClientTls::default() };
+        let own = own.filter(|own| !own.files.is_empty() || own.folder.is_some());
+        let tls = ClientTls {
+            authorities: own.or_else(|| Some(Variables::of_process().authorities())),
+            ..ClientTls::default()
+        };
         let route = Route { tls, net: output.net.clone(), proxy: output.proxy.clone() };
         let role = written(&self.role_arn).map(|arn| Role { external_id: self.external_id.clone(), ..Role::new(arn) });
         let source = Source::standard(written(&self.profile), endpoint, role);
-        Ok(Some(Signer::new(service, region, source, route)))
+        Ok(Some(Signer::new(service, region, source, route).logging_to(&build.instance.log)))
     }
 }
 

@@ -7,7 +7,7 @@ use skidway_http::client::{Client, Request, Response};
 use skidway_http::header::{AUTHORIZATION, HOST};
 use skidway_http::headers;
 use skidway_net::Address;
-use skidway_plugin::{Context, Result};
+use skidway_plugin::{Context, Level, Log, Result};
 
 use crate::credentials::Cache;
 use crate::reply::Fault;
@@ -22,6 +22,7 @@ pub struct Signer {
     service: String,
     region: Region,
     shared: Arc<Shared>,
+    log: Log,
 }
 
 struct Shared {
@@ -34,7 +35,13 @@ impl Signer {
     /// `service` is the name in signatures, such as `es`. `route` is the way to STS.
     pub fn new(service: &str, region: Region, source: Source, route: Route) -> Signer {
         let finder = Finder { variables: Variables::of_process(), region: region.clone(), route };
-        Signer { service: service.into(), region, shared: Arc::new(Shared { source, finder, cache: Mutex::default() }) }
+        let shared = Arc::new(Shared { source, finder, cache: Mutex::default() });
+        Signer { service: service.into(), region, shared, log: Log::new("aws", Level::Warn) }
+    }
+
+    /// Has its warnings come under the name and the level of an output.
+    pub fn logging_to(self, log: &Log) -> Signer {
+        Signer { log: log.clone(), ..self }
     }
 
     /// Signs and sends. Credentials that are turned down are fetched anew for a later request, and a session token
@@ -45,10 +52,8 @@ impl Signer {
         let mut response = client.send(request)?;
         if !response.status.is_success() {
             strike(&mut response, credentials.token.as_deref());
-            if Fault::of(&response).is_about_credentials() {
-                self.shared.cache.lock().doubt();
-            }
         }
+        self.note(&response);
         Ok(response)
     }
 
@@ -57,9 +62,16 @@ impl Signer {
         sign(request, address, &*self.credentials()?, &self.region, &self.service)
     }
 
+    /// For the answer to such a request: credentials that it turns down are fetched anew.
+    pub fn note(&self, response: &Response) {
+        if !response.status.is_success() && Fault::of(response).is_about_credentials() {
+            self.shared.cache.lock().doubt();
+        }
+    }
+
     fn credentials(&self) -> Result<Arc<Credentials>> {
         let Shared { source, finder, cache } = &*self.shared;
-        cache.lock().get(Instant::now(), || finder.fetch(source)).context("no AWS credentials")
+        cache.lock().get(Instant::now(), &self.log, || finder.fetch(source)).context("no AWS credentials")
     }
 }
 
@@ -91,5 +103,31 @@ pub fn strike(response: &mut Response, secret: Option<&str>) {
     if let Some(secret) = secret.filter(|secret| !secret.is_empty()) {
         let answer = String::from_utf8_lossy(&response.body).replace(secret, "******");
         response.body = answer.replace(&secret.replace('/', "\\/"), "******").into_bytes();
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use std::time::Duration;
+
+    use super::*;
+
+    #[test]
+    fn only_an_answer_about_credentials_has_them_fetched_anew() {
+        for (status, used) in [(200, "old"), (503, "old"), (403, "new")] {
+            let source = Source::Keys(Credentials::new("old", "secret", None));
+            let signer = Signer::new("logs", Region::default(), source, Route::default());
+            signer.credentials().unwrap();
+            let (status, headers) = (status.try_into().unwrap(), Default::default());
+            signer.note(&Response { status, headers, body: Vec::new(), is_whole: true });
+            let (later, fetch) = (Instant::now() + Duration::from_secs(11), || Ok(Credentials::new("new", "s", None)));
+            assert_eq!(signer.shared.cache.lock().get(later, &signer.log, fetch).unwrap().key_id, used);
+        }
+    }
+
+    #[test]
+    fn half_a_key_signs_nothing() {
+        let source = Source::Keys(Credentials::new("id", "", None));
+        assert!(Signer::new("s3", Region::default(), source, Route::default()).credentials().is_err());
     }
 }

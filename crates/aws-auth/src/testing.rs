@@ -26,14 +26,21 @@ impl Seen {
 
 /// Its URL, and each request, which is reported before it is answered with a status and a body.
 pub fn serve(mut answer: impl FnMut(&Seen) -> (u16, String) + Send + 'static) -> (String, Receiver<Seen>) {
+    serve_with_headers(move |seen| (answer(seen), String::new()))
+}
+
+/// As [`serve`]. Each of the headers ends in CRLF.
+pub fn serve_with_headers(
+    mut answer: impl FnMut(&Seen) -> ((u16, String), String) + Send + 'static,
+) -> (String, Receiver<Seen>) {
     let (listener, (report, requests)) = (TcpListener::bind("127.0.0.1:0").expect("a free port"), channel());
     let url = format!("http://{}", listener.local_addr().expect("an address"));
     thread::spawn(move || {
         for mut stream in listener.incoming().flatten() {
             let Some(seen) = read(&stream) else { continue };
-            let (status, body) = answer(&seen);
+            let ((status, body), headers) = answer(&seen);
             _ = report.send(seen);
-            let head = format!("HTTP/1.1 {status} X\r\nConnection: close\r\nContent-Length: {}", body.len());
+            let head = format!("HTTP/1.1 {status} X\r\n{headers}Connection: close\r\nContent-Length: {}", body.len());
             _ = stream.write_all(format!("{head}\r\n\r\n{body}").as_bytes());
         }
     });

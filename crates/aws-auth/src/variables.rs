@@ -2,6 +2,8 @@
 
 use std::collections::HashMap;
 
+use skidway_net::Authorities;
+
 #[derive(Clone)]
 pub struct Variables(pub HashMap<String, String>);
 
@@ -14,6 +16,11 @@ impl Variables {
     /// A key from a Kubernetes secret often ends in a line feed, and a chart sets what is unused to nothing.
     pub fn get(&self, name: &str) -> Option<&str> {
         self.0.get(name).map(|value| value.trim()).filter(|value| !value.is_empty())
+    }
+
+    /// Those that vouch for AWS's services: `AWS_CA_BUNDLE`, else the system's.
+    pub fn authorities(&self) -> Authorities {
+        Authorities { files: self.get("AWS_CA_BUNDLE").map(Into::into).into_iter().collect(), folder: None }
     }
 
     pub fn is_true(&self, name: &str) -> bool {

@@ -166,8 +166,10 @@ impl RoleSection {
 }
 
 impl FluentdAccess {
+    /// Half a key is a source too, and fails: the next would write under another identity.
     pub fn keys(&self) -> Option<Source> {
-        Some(Source::Keys(Credentials::new(self.key_id.0.as_ref()?.expose(), self.secret.0.as_ref()?.expose(), None)))
+        let [id, secret] = [&self.key_id, &self.secret].map(|half| half.0.as_ref().map(Secret::expose));
+        id.or(secret).map(|_| Source::Keys(Credentials::new(id.unwrap_or(""), secret.unwrap_or(""), None)))
     }
 
     pub fn web_identity(&self) -> Option<Source> {

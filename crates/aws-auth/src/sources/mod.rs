@@ -9,7 +9,7 @@ mod tests;
 
 use std::path::{Path, PathBuf};
 
-use skidway_plugin::{Context, Result};
+use skidway_plugin::{Context, Result, bail, ensure};
 
 pub use self::sts::Role;
 use crate::variables::Variables;
@@ -76,7 +76,10 @@ impl Finder {
     pub fn fetch(&self, source: &Source) -> Result<Credentials> {
         match source {
             Source::Chain { profile, sts_endpoint } => self.chain(profile.as_deref(), sts_endpoint.as_ref()),
-            Source::Keys(keys) => Ok(keys.clone()),
+            Source::Keys(keys) => {
+                ensure!(!keys.key_id.is_empty() && !keys.secret.is_empty(), "the config has half an access key");
+                Ok(keys.clone())
+            }
             Source::Profile { name, file } => {
                 let name = self.profile_name(name.as_deref());
                 let found = self.profile(name, file.as_deref(), None)?;
@@ -95,14 +98,15 @@ impl Finder {
 
     /// A source that is set up and fails is an error: going on would write under another identity.
     fn chain(&self, profile: Option<&str>, sts_endpoint: Option<&Endpoint>) -> Result<Credentials> {
-        if let Some(keys) = self.environment() {
+        if let Some(keys) = self.environment()? {
             return Ok(keys);
         }
         let name = self.profile_name(profile);
         if let Some(found) = self.profile(name, None, sts_endpoint)? {
             return Ok(found);
         }
-        if let (Some(file), Some(arn)) = (self.token_file(), self.variables.get("AWS_ROLE_ARN")) {
+        if let Some(file) = self.token_file() {
+            let arn = self.variables.get("AWS_ROLE_ARN").context("AWS_WEB_IDENTITY_TOKEN_FILE needs AWS_ROLE_ARN")?;
             let session_name = self.variables.get("AWS_ROLE_SESSION_NAME").map(Into::into);
             let role = Role { session_name, endpoint: sts_endpoint.cloned(), ..Role::new(arn) };
             return self.assume_with_token(&role, file);
@@ -110,9 +114,8 @@ impl Finder {
         self.platform(None).with_context(|| format!("none are in the environment or the profile `{name}`"))
     }
 
-    fn environment(&self) -> Option<Credentials> {
-        let get = |name| self.variables.get(name);
-        Some(Credentials::new(get("AWS_ACCESS_KEY_ID")?, get("AWS_SECRET_ACCESS_KEY")?, get("AWS_SESSION_TOKEN")))
+    fn environment(&self) -> Result<Option<Credentials>> {
+        keys_in(["AWS_ACCESS_KEY_ID", "AWS_SECRET_ACCESS_KEY", "AWS_SESSION_TOKEN"], |name| self.variables.get(name))
     }
 
     fn profile_name<'a>(&'a self, written: Option<&'a str>) -> &'a str {
@@ -121,6 +124,15 @@ impl Finder {
 
     fn token_file(&self) -> Option<&Path> {
         self.variables.get("AWS_WEB_IDENTITY_TOKEN_FILE").map(Path::new)
+    }
+}
+
+/// The access key in the settings of these names, if there is one.
+fn keys_in<'a>([id, secret, token]: [&str; 3], get: impl Fn(&str) -> Option<&'a str>) -> Result<Option<Credentials>> {
+    match (get(id), get(secret)) {
+        (Some(id), Some(secret)) => Ok(Some(Credentials::new(id, secret, get(token)))),
+        (None, None) => Ok(None),
+        _ => bail!("only one of {id} and {secret} is set"),
     }
 }
 

@@ -7,14 +7,14 @@ use std::path::{Path, PathBuf};
 use skidway_options::{OptionValue, Secret};
 use skidway_plugin::{Context, Result, bail, ensure};
 
-use super::{Finder, Role, process};
+use super::{Finder, Role, keys_in, process};
 use crate::{Credentials, Endpoint};
 
 type Settings = HashMap<String, String>;
 type Profiles = HashMap<String, Settings>;
 
 impl Finder {
-    /// `None` if there is no such profile, or it says nothing of credentials.
+    /// `None` if it says nothing of credentials. Only `default` may be missing.
     pub(super) fn profile(
         &self,
         name: &str,
@@ -32,11 +32,13 @@ impl Finder {
             let Some(path) = path else { continue };
             match std::fs::read(&path) {
                 Ok(text) => parse(&String::from_utf8_lossy(&text), is_config, &mut profiles),
+                Err(error) if matches!(error.kind(), ErrorKind::NotFound | ErrorKind::NotADirectory) => {}
                 // A container's user often has a home that isn't its own.
-                Err(error) if error.kind() != ErrorKind::PermissionDenied || !path.exists() => {}
+                Err(error) if error.kind() == ErrorKind::PermissionDenied && !path.exists() => {}
                 Err(error) => bail!("can't read {}: {error}", path.display()),
             }
         }
+        ensure!(name == "default" || profiles.contains_key(name), "there is no profile `{name}`");
         self.resolve(&profiles, &mut vec![name], sts).with_context(|| format!("the profile `{name}`"))
     }
 
@@ -50,8 +52,7 @@ impl Finder {
         let name = trail[trail.len() - 1];
         let Some(settings) = profiles.get(name) else { return Ok(None) };
         let get = |key: &str| settings.get(key).map(String::as_str).filter(|value| !value.is_empty());
-        let keys = get("aws_access_key_id").zip(get("aws_secret_access_key"));
-        let keys = keys.map(|(id, secret)| Credentials::new(id, secret, get("aws_session_token")));
+        let keys = keys_in(["aws_access_key_id", "aws_secret_access_key", "aws_session_token"], get)?;
         // The keys of a source profile count before its role.
         let Some(arn) = get("role_arn").filter(|_| trail.len() == 1 || keys.is_none()) else {
             return match (keys, get("credential_process")) {
@@ -87,7 +88,7 @@ impl Finder {
 
     fn named_source(&self, source: &str) -> Result<Credentials> {
         match source.to_ascii_lowercase().as_str() {
-            "environment" => self.environment().context("the environment has no keys"),
+            "environment" => self.environment()?.context("the environment has no keys"),
             "ec2instancemetadata" => self.instance(None),
             "ecscontainer" => self.platform(None),
             _ => bail!("`credential_source` is not one of Environment, Ec2InstanceMetadata, EcsContainer"),
@@ -107,6 +108,9 @@ fn parse(text: &str, is_config: bool, profiles: &mut Profiles) {
                 _ => Some(header.trim()).filter(|name| !is_config || *name == "default"),
             };
             (profile, is_nested) = (name, false);
+            if let Some(name) = name {
+                profiles.entry(name.into()).or_default();
+            }
         } else if let (Some(name), Some((key, value))) = (profile, content.split_once('='))
             && !content.starts_with(['#', ';'])
             && !(is_nested && line.starts_with([' ', '\t']))

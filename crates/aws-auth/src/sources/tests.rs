@@ -41,7 +41,25 @@ fn the_environment_comes_before_files_however_they_are_saved() {
     let home = ("HOME", home.path().to_str().unwrap());
     assert_eq!(key(&[home, ("AWS_ACCESS_KEY_ID", "")]).unwrap(), "FILE");
     assert_eq!(key(&[home, ("AWS_ACCESS_KEY_ID", "ENV\n"), ("AWS_SECRET_ACCESS_KEY", "s")]).unwrap(), "ENV");
-    assert!(key(&[home, ("AWS_PROFILE", "other")]).unwrap_err().contains("AWS_EC2_METADATA_DISABLED"));
+}
+
+#[test]
+fn a_source_that_is_half_set_up_ends_the_search() {
+    let folder = home("[profile bare]\n", "[half]\naws_access_key_id=id");
+    let (home, (url, _)) = (folder.path().to_str().unwrap(), serve(|_| (200, JSON.into())));
+    let with = |variable| key(&[("HOME", home), ("AWS_CONTAINER_CREDENTIALS_FULL_URI", &url), variable]);
+    for (variable, words) in [
+        (("AWS_PROFILE", "typo"), "there is no profile `typo`"),
+        (("AWS_PROFILE", "half"), "only one of aws_access_key_id and"),
+        (("AWS_ACCESS_KEY_ID", "id"), "only one of AWS_ACCESS_KEY_ID and"),
+        (("AWS_SHARED_CREDENTIALS_FILE", home), "can't read"),
+        (("AWS_WEB_IDENTITY_TOKEN_FILE", "token"), "needs AWS_ROLE_ARN"),
+    ] {
+        assert!(with(variable).is_err_and(|why| why.contains(words)), "{variable:?}");
+    }
+    for variable in [("AWS_PROFILE", "bare"), ("AWS_PROFILE", "default"), ("HOME", "/dev/null")] {
+        assert_eq!(with(variable).unwrap(), "JSON", "{variable:?}");
+    }
 }
 
 #[test]

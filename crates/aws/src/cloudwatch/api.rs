@@ -6,7 +6,7 @@ use skidway_aws_auth::{Endpoint, Region, Signer};
 use skidway_http::client::{Client, ClientSpec, Request};
 use skidway_http::header::{CONTENT_TYPE, HeaderValue, USER_AGENT};
 use skidway_http::{Bytes, HeaderMap, Method, headers};
-use skidway_plugin::{Error, Level, Log, Result, anyhow};
+use skidway_plugin::{Build, Error, Level, Log, Result, Stop, anyhow};
 
 use crate::access::Access;
 
@@ -19,21 +19,23 @@ pub struct Spec {
     pub creates_groups: bool,
     pub creates_streams: bool,
     pub log: Log,
+    pub stop: Stop,
 }
 
 impl Spec {
     /// It creates nothing.
-    pub fn new(region: Region, access: Access, log: Log) -> Spec {
+    pub fn new(region: Region, access: Access, build: &Build<'_>) -> Spec {
         let endpoint = access.endpoint.unwrap_or_else(|| Endpoint::regional("logs", &region));
         let headers = [(CONTENT_TYPE, "application/x-amz-json-1.1"), (USER_AGENT, "Skidway")];
         Spec {
             client: access.route.client_spec(&endpoint),
-            signer: Signer::new("logs", region, access.source, access.sts_route),
+            signer: Signer::new("logs", region, access.source, access.sts_route).logging_to(&build.instance.log),
             path: format!("{}/", endpoint.path),
             headers: headers.into_iter().map(|(name, value)| (name, HeaderValue::from_static(value))).collect(),
             creates_groups: false,
             creates_streams: false,
-            log,
+            log: build.instance.log.clone(),
+            stop: build.environment.stop.clone(),
         }
     }
 }
@@ -57,6 +59,8 @@ pub enum Trouble {
     Missing(Error),
     /// The service will never take this call.
     Invalid(Error),
+    /// The credentials are good, but not for this call.
+    Denied(Error),
     Exists,
     /// Throttling, credentials, an outage, or anything unknown.
     Passing(Error),
@@ -65,7 +69,9 @@ pub enum Trouble {
 impl Trouble {
     pub fn reason(&self) -> String {
         match self {
-            Trouble::Missing(why) | Trouble::Invalid(why) | Trouble::Passing(why) => format!("{why:#}"),
+            Trouble::Missing(why) | Trouble::Invalid(why) | Trouble::Denied(why) | Trouble::Passing(why) => {
+                format!("{why:#}")
+            }
             Trouble::Exists => "it exists already".into(),
         }
     }
@@ -103,15 +109,20 @@ impl Api {
         let response = self.spec.signer.send(&mut self.client, Request { method: Method::POST, target, headers, body });
         let response = response.map_err(Trouble::Passing)?;
         if response.status.is_success() {
-            // The rest may have named events that were rejected.
-            let broken = || Trouble::Passing(anyhow!("the answer from {} broke off", self.client.address()));
-            return if response.is_whole { Ok(response.body) } else { Err(broken()) };
+            let flaw = match response.body.trim_ascii_start() {
+                // The rest may have named events that were rejected.
+                _ if !response.is_whole => "broke off",
+                [] | [b'{', ..] => return Ok(response.body),
+                _ => "is not JSON, so it is not from CloudWatch Logs",
+            };
+            return Err(Trouble::Passing(anyhow!("the answer from {} {flaw}", self.client.address())));
         }
         let fault = Fault::of(&response);
         let error = anyhow!("{} answered {action} with {fault}", self.client.address());
         Err(match (fault.status.as_u16(), fault.code.as_str()) {
             (_, "ResourceNotFoundException") => Trouble::Missing(error),
             (_, "ResourceAlreadyExistsException") => Trouble::Exists,
+            (_, "AccessDeniedException" | "AccessDenied") => Trouble::Denied(error),
             (413, _) | (_, "InvalidParameterException" | "ValidationException") => Trouble::Invalid(error),
             _ => Trouble::Passing(error),
         })
@@ -163,7 +174,7 @@ impl Api {
             self.spec
                 .log
                 .sparingly(Level::Warn, format_args!("can't set the retention of {name}: {}", trouble.reason()));
-            if matches!(&trouble, Trouble::Passing(why) if !why.to_string().contains("AccessDenied")) {
+            if matches!(trouble, Trouble::Passing(_)) {
                 return self.owed.push((name, days));
             }
         }

@@ -82,7 +82,7 @@ fn build(build: &mut Build<'_>) -> Result<Box<dyn Output>, Reported> {
     if let Some(endpoint) = &mut access.endpoint {
         endpoint.port = endpoint.port.or(options.port);
     }
-    let mut spec = Spec::new(region, access, build.instance.log.clone());
+    let mut spec = Spec::new(region, access, build);
     (spec.creates_streams, spec.creates_groups) = (true, options.creates_groups);
     if let Some(format) = options.format.0 {
         spec.headers.insert("x-amzn-logs-format", headers::value(format.as_bytes()));

@@ -1,6 +1,7 @@
 //! The `cloudwatch_logs` output. It creates a stream or a group when a call finds it missing, and so keeps no list.
 
 mod api;
+mod denials;
 mod embedded;
 mod entity;
 mod events;
@@ -10,15 +11,22 @@ mod points;
 #[cfg(test)]
 mod tests;
 
+use std::time::Instant;
+
+use foldhash::HashMap;
 use skidway_fluentd_base::{ChunkKey, ChunkKeys};
 use skidway_fluentd_io::{Entry, Failures};
 use skidway_http::client::lend;
 use skidway_otlp::Message;
-use skidway_plugin::{Batching, Chunk, Output, Result, SendError};
+use skidway_plugin::{Batching, Chunk, Output, Refusals, Result, SendError};
 use skidway_record::Signal;
 
 use self::api::{Api, GroupSettings, Place, Trouble};
+use self::denials::Denials;
 use self::events::{Draft, Event, Sorter};
+
+/// How far the search for invalid events goes after a stop: enough to find one or two.
+const LAST_REFUSALS: usize = 32;
 
 /// What a dialect's options make of records.
 trait Reader: Send {
@@ -52,6 +60,7 @@ struct CloudWatch {
     reader: Box<dyn Reader>,
     keys: ChunkKeys,
     max_events: usize,
+    denials: Denials,
     messages: Vec<u8>,
     body: Vec<u8>,
 }
@@ -61,9 +70,19 @@ struct Trip<'a> {
     place: &'a Place,
     first: (&'a ChunkKey, Entry<'a>),
     entity: Option<serde_json::Value>,
-    failures: &'a mut Failures,
+    tally: &'a mut Tally,
+}
+
+/// How a chunk has fared so far.
+#[derive(Default)]
+struct Tally {
+    failures: Failures,
     /// Why all that is left of the chunk waits.
-    outage: &'a mut Option<String>,
+    outage: Option<String>,
+    /// For each group that records named and may not write to: the reason, and those records.
+    denied: HashMap<String, (String, Vec<usize>)>,
+    refusals: Refusals,
+    refusals_since_stop: usize,
 }
 
 impl Output for CloudWatch {
@@ -98,11 +117,12 @@ impl Output for CloudWatch {
 
 impl CloudWatch {
     fn output(spec: api::Spec, reader: Box<dyn Reader>, keys: ChunkKeys, max_events: usize) -> Box<dyn Output> {
-        Box::new(CloudWatch { api: Api::new(spec), reader, keys, max_events, messages: Vec::new(), body: Vec::new() })
+        let (api, denials) = (Api::new(spec), Denials::default());
+        Box::new(CloudWatch { api, reader, keys, max_events, denials, messages: Vec::new(), body: Vec::new() })
     }
 
     fn store(&mut self, parts: &[(ChunkKey, Vec<Entry<'_>>)]) -> Failures {
-        let (mut failures, mut outage) = (Failures::default(), None);
+        let (mut tally, start) = (Tally::default(), Instant::now());
         let (mut sorter, mut draft) = (Sorter::new(std::mem::take(&mut self.messages)), Draft::default());
         for (key, records) in parts {
             self.reader.turn_to(key);
@@ -110,15 +130,20 @@ impl CloudWatch {
                 [&mut draft.group, &mut draft.stream, &mut draft.message].into_iter().for_each(Vec::clear);
                 let drafted = self.reader.draft(entry, &mut draft);
                 if let Err(reason) = drafted.and_then(|()| sorter.add(index, record.time, &draft, (key, entry))) {
-                    failures.reject(index, reason);
+                    tally.failures.reject(index, reason);
                 }
             }
         }
         self.messages = sorter.messages;
         for stream in &mut sorter.streams {
             let (place, first, entity) = (&stream.place, stream.first, self.reader.entity(stream.first.1));
-            let trip = &mut Trip { place, first, entity, failures: &mut failures, outage: &mut outage };
+            let trip = &mut Trip { place, first, entity, tally: &mut tally };
             events::calls(&mut stream.events, self.max_events).for_each(|events| self.deliver(events, trip));
+        }
+        let Tally { mut failures, outage, denied, .. } = tally;
+        for (group, (reason, records)) in denied {
+            let fail = if self.denials.is_final(&group, start) { Failures::reject } else { Failures::retry };
+            records.into_iter().for_each(|index| fail(&mut failures, index, reason.clone()));
         }
         if outage.is_none() {
             self.api.set_retention();
@@ -127,8 +152,8 @@ impl CloudWatch {
     }
 
     fn deliver(&mut self, events: &[Event], trip: &mut Trip<'_>) {
-        if let Some(reason) = trip.outage {
-            return events.iter().for_each(|event| trip.failures.retry(event.index, reason.clone()));
+        if let Some(reason) = &trip.tally.outage {
+            return events.iter().for_each(|event| trip.tally.failures.retry(event.index, reason.clone()));
         }
         let (mut result, mut is_about_events) = (self.put(trip, events), true);
         if self.api.spec.creates_streams && matches!(result, Err(Trouble::Missing(_))) {
@@ -138,6 +163,7 @@ impl CloudWatch {
         }
         let trouble = match result {
             Ok(answer) => {
+                self.denials.note_success(&trip.place.group, Instant::now());
                 let rejected = events::rejected(&answer, events);
                 return rejected.into_iter().for_each(|(events, reason)| trip.reject(events, reason));
             }
@@ -146,16 +172,30 @@ impl CloudWatch {
         let reason = format!("{} in {}: {}", trip.place.stream, trip.place.group, trouble.reason());
         match trouble {
             Trouble::Invalid(_) if is_about_events && events.len() > 1 => {
+                self.note_refusal(trip.tally, reason);
                 events.chunks(events.len().div_ceil(2)).for_each(|half| self.deliver(half, trip));
             }
             Trouble::Invalid(_) if is_about_events => trip.reject(events, &reason),
             Trouble::Invalid(_) | Trouble::Missing(_) if !self.reader.waits_for(trip.place) => {
                 trip.reject(events, &reason)
             }
+            Trouble::Denied(_) if !self.reader.waits_for(trip.place) => {
+                let (_, records) = trip.tally.denied.entry(trip.place.group.clone()).or_insert((reason, Vec::new()));
+                records.extend(events.iter().map(|event| event.index));
+            }
             _ => {
-                *trip.outage = Some(reason);
+                trip.tally.outage = Some(reason);
                 self.deliver(events, trip);
             }
+        }
+    }
+
+    /// If the call is at fault and no event, the search takes two calls for each.
+    fn note_refusal(&self, tally: &mut Tally, reason: String) {
+        tally.refusals.note(&self.api.spec.log, &reason);
+        tally.refusals_since_stop += usize::from(self.api.spec.stop.is_set());
+        if tally.refusals_since_stop >= LAST_REFUSALS {
+            tally.outage = Some(reason);
         }
     }
 
@@ -167,6 +207,6 @@ impl CloudWatch {
 
 impl Trip<'_> {
     fn reject(&mut self, events: &[Event], reason: &str) {
-        events.iter().for_each(|event| self.failures.reject(event.index, reason.into()));
+        events.iter().for_each(|event| self.tally.failures.reject(event.index, reason.into()));
     }
 }

@@ -1,11 +1,12 @@
 use std::sync::mpsc::Receiver;
 
 use skidway_aws_auth::testing::{Seen, serve};
+use skidway_plugin::Stop;
 use skidway_plugin::testing::batch;
 use skidway_record::Time;
 
 use super::*;
-use crate::testing::{fluentd, send};
+use crate::testing::{fluentd, fluentd_until, send};
 
 const MISSING: &str = "ResourceNotFoundException";
 
@@ -13,7 +14,7 @@ const MISSING: &str = "ResourceNotFoundException";
 fn output(options: &str, answers: &'static [&str]) -> (Box<dyn Output>, Receiver<Seen>) {
     let mut answers = answers.iter();
     let (url, requests) = serve(move |_| match answers.next().unwrap() {
-        body if body.starts_with('{') => (200, body.to_string()),
+        body if body.starts_with(['{', '<']) => (200, body.to_string()),
         name => (400, format!(r#"{{"__type":"com.amazonaws.logs#{name}","message":"why"}}"#)),
     });
     (fluentd(&fluentd::PLUGIN, &format!("region eu-west-1\nendpoint {url}\nlog_group_name g\n{options}")), requests)
@@ -64,4 +65,38 @@ fn an_event_that_is_too_large_or_invalid_fails_alone() {
     let large = format!(r#"{{"a":"{}"}}"#, "x".repeat(1 << 20));
     let result = send(&mut *output("log_stream_name s", answers).0, batch(&["{}", &large, "{}"]));
     assert_eq!(result, "[(1, false), (2, false)]");
+}
+
+#[test]
+fn a_forbidden_stream_that_a_record_names_is_given_up_once_others_are_allowed() {
+    const DENIED: &str = "AccessDeniedException";
+    let (mut output, _) = output("log_stream_name_key s", &[DENIED, DENIED, "{}", DENIED]);
+    let (forbidden, allowed) = (r#"{"s":"a"}"#, r#"{"s":"b"}"#);
+    assert!(send(&mut *output, batch(&[forbidden])).starts_with("retry"));
+    assert_eq!(send(&mut *output, batch(&[forbidden, allowed])), "[(0, false)]");
+    assert_eq!(send(&mut *output, batch(&[forbidden])), "[(0, false)]");
+}
+
+#[test]
+fn a_page_from_something_else_stores_nothing() {
+    assert!(send(&mut *output("log_stream_name s", &["<html>"]).0, batch(&["{}"])).contains("is not JSON"));
+}
+
+#[test]
+fn a_retention_of_nil_is_none() {
+    let options = "log_stream_name s\nauto_create_stream true\nretention_in_days nil";
+    let (mut output, requests) = output(options, &[MISSING, MISSING, "{}", "{}", "{}", "{}"]);
+    assert_eq!(send(&mut *output, batch(&["{}"])), "ok");
+    assert!(actions(&requests).ends_with("CreateLogGroup CreateLogStream PutLogEvents"));
+}
+
+#[test]
+fn a_stop_ends_a_long_search_for_invalid_events() {
+    let ((url, requests), stop) =
+        (serve(|_| (400, r#"{"__type":"InvalidParameterException"}"#.into())), Stop::default());
+    stop.request(0);
+    let options = format!("region eu-west-1\nendpoint {url}\nlog_group_name g\nlog_stream_name s");
+    let result = send(&mut *fluentd_until(stop, &fluentd::PLUGIN, &options), batch(&["{}"; 1000]));
+    assert!(result.starts_with("[(0, false)") && result.ends_with("(999, true)]"), "{result}");
+    assert!(requests.try_iter().count() <= 2 * LAST_REFUSALS);
 }

@@ -11,7 +11,7 @@ use skidway_http::client::{Client, ClientSpec, Request, Response};
 use skidway_http::header::{HeaderName, HeaderValue, USER_AGENT};
 use skidway_http::{Bytes, HeaderMap, Method, headers};
 use skidway_options::choice;
-use skidway_plugin::{Error, Result, anyhow};
+use skidway_plugin::{Error, Log, Result, anyhow};
 
 use crate::access::Access;
 
@@ -37,10 +37,10 @@ impl Clone for Bucket {
 
 impl Bucket {
     /// `name` is `None` if the endpoint's host names the bucket.
-    pub fn new(endpoint: &Endpoint, name: Option<&str>, region: Region, access: Access) -> Bucket {
+    pub fn new(endpoint: &Endpoint, name: Option<&str>, region: Region, access: Access, log: &Log) -> Bucket {
         let step = name.map(|name| format!("/{}", utf8_percent_encode(name, NOT_IN_PATH))).unwrap_or_default();
         let spec = access.route.client_spec(endpoint);
-        let signer = Signer::new("s3", region.clone(), access.source, access.sts_route);
+        let signer = Signer::new("s3", region.clone(), access.source, access.sts_route).logging_to(log);
         Bucket { client: Client::new(spec.clone()), spec, signer, root: format!("{}{step}", endpoint.path), region }
     }
 

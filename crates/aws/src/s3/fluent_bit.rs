@@ -49,7 +49,7 @@ options! {
         "s3_key_format_tag_delimiters" => delimiters: String = ".",
         /// Whether keys go without the random ending. One that is taken still gets random letters.
         "static_file_path" => is_static: bool = "off",
-        /// About the most text in an object before compression, up to 16 MiB.
+        /// About the most text that gathers, for all tags together and before compression, up to 16 MiB.
         "total_file_size" => file_size: Size = "100M",
         /// How long records gather at most.
         "upload_timeout" => timeout: Duration = "10m",
@@ -104,7 +104,12 @@ fn build(build: &mut Build<'_>) -> Result<Box<dyn Output>, Reported> {
     let folder = options.store_dir.0.clone().unwrap_or_default().join(name);
     let spec = Spec {
         keys: ChunkKeys { tag: true, ..ChunkKeys::default() },
-        batching: Batching { max_size: options.file_size.0, wait: Some(options.timeout), ..Batching::default() },
+        batching: Batching {
+            mixes_tags: true,
+            max_size: options.file_size.0,
+            wait: Some(options.timeout),
+            ..Batching::default()
+        },
         compression,
         suffix_below: match () {
             () if options.is_static || format.is_unique() || format.has_index() => 0,
@@ -125,11 +130,11 @@ fn build(build: &mut Build<'_>) -> Result<Box<dyn Output>, Reported> {
         metadata: Vec::new(),
         checksum: options.sends_md5.then_some(Checksum::Md5),
         looks_first: true,
-        overwrites: false,
+        overwrites: None,
         creates_bucket: false,
         log: build.instance.log.clone(),
     };
-    let uploader = Uploader::new(Bucket::new(&endpoint, Some(name), region, access), upload);
+    let uploader = Uploader::new(Bucket::new(&endpoint, Some(name), region, access, &build.instance.log), upload);
     let content = options.content(Writer { escape_unicode: build.environment.escape_unicode, ..Writer::UTF8 });
     Ok(Box::new(S3 { uploader, content, spec, store_dir: store_dir::claim(build, folder), lifecycle: None }))
 }

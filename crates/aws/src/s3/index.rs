@@ -1,7 +1,7 @@
 //! Where the numbers in keys start.
 
 use std::fs;
-use std::path::{Path, PathBuf};
+use std::path::PathBuf;
 use std::sync::Arc;
 
 use foldhash::HashMap;
@@ -9,8 +9,11 @@ use parking_lot::Mutex;
 use skidway_http::headers;
 use skidway_plugin::{Build, Level, Log, StateFolder};
 
+use super::inherited;
+
 /// Past this, most belong to spans that are over.
 const MAX_KEYS: usize = 1 << 14;
+const MAX_COUNT_SIZE: u64 = 4096;
 
 /// Its clones share their counts.
 #[derive(Clone)]
@@ -62,8 +65,9 @@ impl Indexes {
 impl Sequence {
     fn take(&self, least: u64) -> u64 {
         let (mut next, file) = (self.next.lock(), self.state.create().map(|folder| folder.join(&self.file_name)));
-        let saved = || file.as_deref().and_then(read_number);
-        let inherited = || fs::read_dir(&self.inherited).ok()?.filter_map(|it| read_number(&it.ok()?.path())).max();
+        let saved = || number(&fs::read(file.as_deref()?).ok()?);
+        let count_in = |file: PathBuf| number(&inherited::read(&file, MAX_COUNT_SIZE).ok()?);
+        let inherited = || inherited::entries(&self.inherited).ok()?.into_iter().filter_map(count_in).max();
         let index = least.max(next.or_else(|| saved().max(inherited())).unwrap_or(0));
         let following = next.insert(index.saturating_add(1)).to_string();
         // Not synced: a count that is behind leads to a key that is found to be taken.
@@ -74,6 +78,6 @@ impl Sequence {
     }
 }
 
-fn read_number(file: &Path) -> Option<u64> {
-    fs::read_to_string(file).ok()?.trim().parse().ok()
+fn number(text: &[u8]) -> Option<u64> {
+    str::from_utf8(text).ok()?.trim().parse().ok()
 }

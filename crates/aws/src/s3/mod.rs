@@ -4,13 +4,16 @@ mod bucket;
 pub mod fluent_bit;
 pub mod fluentd;
 mod index;
+mod inherited;
 mod key;
+mod overwrite;
 mod store_dir;
 #[cfg(test)]
 mod tests;
 mod upload;
 
 use std::path::PathBuf;
+use std::sync::Arc;
 use std::time::Duration;
 
 use skidway_fluentd_base::{ChunkKey, ChunkKeys};
@@ -20,7 +23,7 @@ use skidway_http::client::lend;
 use skidway_net::compression::Compression;
 use skidway_plugin::{Batching, Chunk, Level, Output, Result, SendError};
 use skidway_record::json::Writer;
-use skidway_record::{Time, Value};
+use skidway_record::{Batch, Time, Value};
 
 use self::upload::{Object, Uploader};
 
@@ -44,9 +47,6 @@ struct Spec {
     warns_after: Option<Duration>,
 }
 
-/// The chunk that some records are in, and the key that they share.
-type Origin<'a> = (&'a Chunk<'a>, &'a ChunkKey);
-
 enum Content {
     Json(json::Encoder),
     Field(String, Writer),
@@ -66,7 +66,7 @@ impl Output for S3 {
     fn send(&mut self, chunk: &Chunk<'_>) -> Result<(), SendError> {
         let (mut failures, mut outage) = (Failures::default(), None);
         for part in self.spec.keys.split(chunk) {
-            self.deliver((chunk, &part.key), &part.records, &mut failures, &mut outage);
+            self.deliver(&part.key, &part.records, &mut failures, &mut outage);
         }
         if let Some(rules) = self.lifecycle.take_if(|_| outage.is_none())
             && let Err(error) = self.uploader.bucket.set_lifecycle(&rules)
@@ -89,12 +89,12 @@ impl Output for S3 {
 
 impl S3 {
     /// After an `outage`, the other parts wait too.
-    fn deliver(&mut self, of: Origin<'_>, entries: &[Entry<'_>], failures: &mut Failures, outage: &mut Option<String>) {
+    fn deliver(&mut self, key: &ChunkKey, entries: &[Entry<'_>], failures: &mut Failures, outage: &mut Option<String>) {
         if outage.is_none() {
-            match self.store(of, entries, failures) {
+            match self.store(key, entries, failures) {
                 Err(SendError::TooLarge(_)) if entries.len() > 1 => {
                     let halves = entries.chunks(entries.len().div_ceil(2));
-                    return halves.for_each(|half| self.deliver(of, half, failures, outage));
+                    return halves.for_each(|half| self.deliver(key, half, failures, outage));
                 }
                 Err(SendError::Refused(why) | SendError::TooLarge(why)) => {
                     failures.add(entries, false, &format!("{why:#}"))
@@ -106,15 +106,10 @@ impl S3 {
         outage.iter().for_each(|reason| failures.add(entries, true, reason));
     }
 
-    fn store(
-        &mut self,
-        (chunk, key): Origin<'_>,
-        entries: &[Entry<'_>],
-        failures: &mut Failures,
-    ) -> Result<(), SendError> {
+    fn store(&mut self, key: &ChunkKey, entries: &[Entry<'_>], failures: &mut Failures) -> Result<(), SendError> {
         // Objects are large and minutes apart, so their memory isn't kept.
         let mut body = Vec::new();
-        self.content.write(&mut body, chunk, entries, failures);
+        self.content.write(&mut body, entries, failures);
         if body.is_empty() {
             return Ok(());
         }
@@ -145,14 +140,17 @@ impl Content {
         }
     }
 
-    fn write(&mut self, out: &mut Vec<u8>, chunk: &Chunk<'_>, entries: &[Entry<'_>], failures: &mut Failures) {
+    fn write(&mut self, out: &mut Vec<u8>, entries: &[Entry<'_>], failures: &mut Failures) {
         if let Content::Formatted(format) = self {
             return format.write(out, entries, failures);
         }
         let is_fresh = |(_, batch, record): &Entry<'_>| store_dir::formatted(&batch.store, record).is_none();
         let is_otlp = matches!(self, Content::Otlp);
+        let share_a_group = |one: &Batch, next: &Batch| std::ptr::eq(one, next) || one.has_group_of(next);
         // Each run makes a line.
-        for run in entries.chunk_by(|one, next| is_otlp && is_fresh(one) && is_fresh(next)) {
+        for run in
+            entries.chunk_by(|one, next| is_otlp && is_fresh(one) && is_fresh(next) && share_a_group(one.1, next.1))
+        {
             let (index, batch, record) = run[0];
             let store = &batch.store;
             match (store_dir::formatted(store, record), &mut *self) {
@@ -166,7 +164,14 @@ impl Content {
                         continue;
                     }
                 },
-                (_, Content::Otlp) => otlp::chunk(out, &chunk.split_at(index).1.split_at(run.len()).0),
+                (_, Content::Otlp) => {
+                    // In the chunk, records of other tags may stand between them.
+                    let mut together = batch.sibling();
+                    for (_, from, record) in run {
+                        together.import(&from.store, **record);
+                    }
+                    otlp::chunk(out, &Chunk::new(&[Arc::new(together)]));
+                }
                 (_, Content::Formatted(_)) => continue,
             }
             out.push(b'\n');

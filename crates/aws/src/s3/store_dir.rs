@@ -13,12 +13,15 @@ use skidway_plugin::{Build, ChunkFiles, Context, Leftovers, Log, Result, ensure}
 use skidway_record::{Batch, Field, Record, Store, Time, Value};
 
 use super::bucket::{Bucket, document, xml_escaped};
+use super::inherited::{self, entries};
 
 const FORMATTED: &str = "formatted_by_fluent_bit";
 const MAGIC: [u8; 2] = [0xc1, 0x00];
 const HEADER_LEN: usize = 24;
 /// Fluent Bit closes a file at 1 GB at the latest.
 const MAX_FILE_SIZE: u64 = 1 << 30;
+/// An upload has at most 10,000 parts.
+const MAX_PART_LIST_SIZE: u64 = 16 << 20;
 const BATCH_SIZE: usize = 1 << 20;
 const COMPLETION_TRIES: usize = 60;
 const COMPLETION_PAUSE: Duration = Duration::from_secs(10);
@@ -60,10 +63,9 @@ impl ChunkFiles for Buffers {
     }
 
     fn read(&self, file: &Path) -> Result<Vec<Batch>> {
-        let about = fs::metadata(file)?;
-        ensure!(about.len() <= MAX_FILE_SIZE, "it is larger than {} MiB", MAX_FILE_SIZE >> 20);
+        let (bytes, about) = (inherited::read(file, MAX_FILE_SIZE)?, fs::metadata(file)?);
         let time = Time::new(about.modified()?.duration_since(UNIX_EPOCH)?.as_secs() as i64, 0);
-        let (bytes, mut batches) = (fs::read(file)?, Vec::<Batch>::new());
+        let mut batches = Vec::<Batch>::new();
         let (tag, content) = unpack(&bytes)?;
         for line in content.split_inclusive(|byte| *byte == b'\n') {
             let batch = batches.pop_if(|last| last.size() < BATCH_SIZE);
@@ -75,14 +77,6 @@ impl ChunkFiles for Buffers {
         }
         Ok(batches)
     }
-}
-
-fn entries(folder: &Path) -> Result<Vec<PathBuf>> {
-    if !folder.is_dir() {
-        return Ok(Vec::new());
-    }
-    let found = fs::read_dir(folder).and_then(|entries| entries.map(|entry| Ok(entry?.path())).collect());
-    found.with_context(|| folder.display().to_string())
 }
 
 /// The metadata and the content.
@@ -129,7 +123,7 @@ pub fn settle_uploads(folder: &Path, bucket: &Bucket, log: &Log) -> Result<()> {
 }
 
 fn complete(file: &Path, bucket: &mut Bucket, log: &Log) -> Result<()> {
-    let bytes = fs::read(file)?;
+    let bytes = inherited::read(file, MAX_PART_LIST_SIZE)?;
     let (metadata, content) = unpack(&bytes)?;
     let (key, id) = str::from_utf8(metadata)?.rsplit_once('\n').context("it names no upload")?;
     let mut parts = std::collections::BTreeMap::new();

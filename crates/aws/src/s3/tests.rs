@@ -1,7 +1,9 @@
-use std::collections::HashSet;
+use std::collections::{HashMap, HashSet};
 use std::sync::mpsc::Receiver;
 
-use skidway_aws_auth::testing::{Seen, serve};
+use md5::{Digest, Md5};
+use skidway_aws_auth::hex;
+use skidway_aws_auth::testing::{Seen, serve, serve_with_headers};
 use skidway_plugin::testing::batch;
 
 use super::*;
@@ -81,4 +83,53 @@ fn a_missing_bucket_is_created_and_a_store_without_conditions_is_served() {
     let (url, requests) = scripted(&[(404, "NoSuchBucket"), (200, ""), (501, "NotImplemented"), (200, "")]);
     assert_eq!(send(&mut *output(&url, "s3_object_key_format k"), batch(&["{}"])), "ok");
     assert_eq!(uploads(&requests), ["/k", "", "/k", "/k"]);
+}
+
+/// Keeps each upload, and answers these with an error all the same.
+fn store_that_loses_answers(lost: &'static [usize]) -> (String, Receiver<Seen>) {
+    let (mut sums, mut count) = (HashMap::new(), 0);
+    serve_with_headers(move |seen| {
+        let (method, key) = seen.line.split_once(' ').unwrap();
+        if method == "HEAD" {
+            let header = sums.get(key).map(|sum| format!("ETag: \"{sum}\"\r\n"));
+            return ((if header.is_some() { 200 } else { 404 }, String::new()), header.unwrap_or_default());
+        }
+        sums.insert(key.to_owned(), hex(&Md5::digest(&seen.body)));
+        count += 1;
+        ((if lost.contains(&count) { 504 } else { 200 }, String::new()), String::new())
+    })
+}
+
+#[test]
+fn a_lost_answer_makes_no_second_object_and_equal_records_make_their_own() {
+    for format in ["%{index}", "same"] {
+        let (url, requests) = store_that_loses_answers(&[1, 2]);
+        let mut output = output(&url, &format!("s3_object_key_format {format}"));
+        let results = [(); 5].map(|()| send(&mut *output, batch(&["{}"])) == "ok");
+        assert_eq!(results, [false, true, false, true, true], "{format}");
+        assert_eq!(HashSet::<_>::from_iter(uploads(&requests)).len(), 3, "{format}");
+    }
+}
+
+#[test]
+fn overwrite_replaces_an_earlier_object_but_none_of_the_same_flush() {
+    let (url, requests) = store_that_loses_answers(&[]);
+    for _ in 0..2 {
+        let mut output =
+            output(&url, "s3_object_key_format k\noverwrite true\n<buffer tag>\nflush_interval 1h\n</buffer>");
+        (0..2).for_each(|_| assert_eq!(send(&mut *output, batch(&["{}"])), "ok"));
+        let keys = uploads(&requests);
+        assert!(keys[0] == "/k" && keys[1] != "/k", "{keys:?}");
+    }
+}
+
+#[test]
+fn an_otlp_line_has_only_the_records_of_its_tag() {
+    let of = |tag: &str, log| Arc::new(Batch { tag: tag.into(), ..batch(&[&format!(r#"{{"log":"{log}"}}"#)]) });
+    let batches = [of("a", "one"), of("b", "two"), of("a", "three")];
+    let parts = ChunkKeys { tag: true, ..ChunkKeys::default() }.split(&Chunk::new(&batches));
+    let mut out = Vec::new();
+    Content::Otlp.write(&mut out, &parts[0].records, &mut Failures::default());
+    let text = String::from_utf8(out).unwrap();
+    assert_eq!((text.lines().count(), ["one", "two", "three"].map(|log| text.contains(log))), (1, [true, false, true]));
 }

@@ -35,9 +35,9 @@ impl Failures {
         self.0.extend(entries.iter().map(|&(index, ..)| RecordFailure { index, retry, reason: reason.into() }));
     }
 
-    /// Of two failures of a record, the first counts.
+    /// Of two failures of a record, one that may pass counts, and else the first.
     pub fn into_result(mut self) -> Result<(), SendError> {
-        self.0.sort_by_key(|failure| failure.index);
+        self.0.sort_by_key(|failure| (failure.index, !failure.retry));
         self.0.dedup_by_key(|failure| failure.index);
         if self.0.is_empty() { Ok(()) } else { Err(SendError::Partial(self.0)) }
     }
@@ -50,5 +50,18 @@ impl Failures {
             }
             result => result,
         }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_record_that_is_in_part_refused_and_in_part_held_up_is_sent_again() {
+        let mut failures = Failures::default();
+        failures.reject(0, "too old".into());
+        failures.retry(0, "down".into());
+        assert!(matches!(failures.into_result(), Err(SendError::Partial(all)) if all.len() == 1 && all[0].retry));
     }
 }

@@ -6,7 +6,7 @@ use skidway_fluentd_base::{
     Array, BUFFER, Bool, Buffer, ChunkKeys, Destination, FORMAT, Hash, INJECT, Inject, OutputPlugin, Placeholders,
     Seconds, formatter,
 };
-use skidway_options::{Options, Reported, Secret, options};
+use skidway_options::{OptionValue, Options, Reported, Secret, options};
 use skidway_plugin::Build;
 use skidway_record::Store;
 
@@ -22,6 +22,20 @@ pub const PLUGIN: OutputPlugin = OutputPlugin {
     options: &[EventOptions::TABLE, ServiceOptions::TABLE, FluentdAccess::TABLE, FORMAT, INJECT, BUFFER],
     build,
 };
+
+/// Fluentd reads `nil` as 0, and the config in its Kubernetes image relies on that.
+#[derive(Clone)]
+struct Days(u32);
+
+impl OptionValue for Days {
+    fn kind() -> String {
+        u32::kind()
+    }
+
+    fn parse(text: &str) -> Result<Days, String> {
+        if text == "nil" { Ok(Days(0)) } else { u32::parse(text).map(Days) }
+    }
+}
 
 options! {
     struct EventOptions {
@@ -43,8 +57,8 @@ options! {
         "remove_log_stream_name_key" => removes_stream: Bool = "false",
         /// Whether groups and streams that are missing are created.
         "auto_create_stream" => creates: Bool = "false",
-        /// For how many days a group that is created keeps events.
-        "retention_in_days" => days: Filled<u32> = "",
+        /// For how many days a group that is created keeps events. With 0 or `nil`, for ever.
+        "retention_in_days" => days: Filled<Days> = "",
         /// The field that says so.
         "retention_in_days_key" => days_key: Option<String>,
         /// Whether that field is left out of the message.
@@ -106,7 +120,7 @@ fn build(build: &mut Build<'_>) -> Result<Box<Destination>, Reported> {
     };
     let source = service.source(&common).map_err(|why| build.error_at("aws_use_sts", why))?;
     let access = common.lower(build, ("CLOUDWATCH_LOGS", service.endpoint.0), service.proxy.0, source)?;
-    let mut spec = Spec::new(region, access, build.instance.log.clone());
+    let mut spec = Spec::new(region, access, build);
     (spec.creates_streams, spec.creates_groups) = (options.creates.0, options.creates.0);
     chunks::register(build, &buffer);
     let output =
@@ -161,7 +175,7 @@ impl EventOptions {
             removed: removed.into_iter().filter_map(|(key, removes)| key.clone().filter(|_| removes.0)).collect(),
             message_keys: self.message_keys.0.clone(),
             max_length: self.max_length,
-            days: self.days.0,
+            days: self.days.0.as_ref().map(|days| days.0).filter(|days| *days > 0),
             days_key: self.days_key.clone(),
             tags_key: self.tags_key.clone(),
         })

@@ -8,12 +8,13 @@ use skidway_fluentd_io::Format;
 use skidway_http::HeaderMap;
 use skidway_net::compression::Compression;
 use skidway_options::{Options, Reported, Secret, choice, options};
-use skidway_plugin::Build;
+use skidway_plugin::{Batching, Build};
 
 use self::names::{KeyOptions, Names};
 use self::place::{BucketOptions, SourceOptions};
 use super::bucket::{Checksum, base64, fixed_headers};
 use super::index::Indexes;
+use super::overwrite::Overwrites;
 use super::upload::{self, Uploader};
 use super::{Content, S3, Spec};
 use crate::access::{Filled, FluentdAccess, Incomplete};
@@ -115,12 +116,13 @@ fn build(build: &mut Build<'_>) -> Result<Box<Destination>, Reported> {
         metadata: names.metadata(&object.metadata).map_err(|why| build.error_at("s3_metadata", why))?,
         checksum: object.has_checksum.0.then_some(object.checksum),
         looks_first: key.looks_first.0,
-        overwrites: key.overwrites.0 && buffer.lateness.is_none(),
+        overwrites: (key.overwrites.0 && buffer.lateness.is_none()).then(|| Overwrites::new(buffer.batching.wait)),
         creates_bucket: bucket.creates.0 && bucket.checks.0,
         log: build.instance.log.clone(),
     };
     let warns_after = object.warns_after.map(|delay| delay.0);
-    let spec = Spec { keys: buffer.keys.clone(), batching: buffer.batching, compression, suffix_below: 0, warns_after };
+    let batching = Batching { mixes_tags: true, ..buffer.batching };
+    let spec = Spec { keys: buffer.keys.clone(), batching, compression, suffix_below: 0, warns_after };
     format.take_over(build, &mut buffer);
     let (uploader, content) = (Uploader::new(target, upload), Content::Formatted(format));
     let output = S3 { uploader, content, spec, store_dir: None, lifecycle: bucket.lifecycle() };

@@ -22,8 +22,8 @@ options! {
         /// Whether to ask if a key is taken before uploading. Either way, the upload fails if it is, and another key
         /// is tried. With `false`, the usual format is `%{path}/%{time_slice}_%{hms_slice}.%{file_extension}`.
         "check_object" => looks_first: Bool = "true",
-        /// Whether a key without `%{index}` is used again. It is ignored in `lazy` mode, where a span takes several
-        /// objects. Otherwise such a key gets random letters.
+        /// Whether a key without `%{index}` is used again, once for each flush. It is ignored in `lazy` mode, where a
+        /// span takes several objects. Otherwise such a key gets random letters.
         "overwrite" => overwrites: Bool = "false",
     }
 }

@@ -111,7 +111,7 @@ impl BucketOptions {
         if is_in_host {
             endpoint.host = format!("{name}.{}", endpoint.host);
         }
-        Ok(Some(Bucket::new(&endpoint, (!is_in_host).then_some(name), region, access)))
+        Ok(Some(Bucket::new(&endpoint, (!is_in_host).then_some(name), region, access, &build.instance.log)))
     }
 
     fn endpoint_at_aws(&self, region: &Region) -> Endpoint {
