@@ -3,6 +3,7 @@
 mod grpc;
 mod input;
 mod output;
+mod relay;
 #[cfg(test)]
 mod tests;
 

@@ -39,7 +39,12 @@ fn distribution(out: &mut Vec<u8>, kind: u32, point: Message<'_>) {
     let (title, parts): (_, Vec<_>) = match kind {
         metric::HISTOGRAM => {
             let mut bounds = point.numbers(histogram_point::BOUNDS, Reader::fixed64).map(f64::from_bits);
-            let bucket = |count| bounds.next().map_or_else(|| format!("+Inf={count}"), |le| format!("{le}={count}"));
+            // OTLP counts each bucket alone. Fluent Bit's own histograms show all that is up to the bound.
+            let mut total = 0u64;
+            let bucket = |count| {
+                total = total.saturating_add(count);
+                bounds.next().map_or_else(|| format!("+Inf={total}"), |le| format!("{le}={total}"))
+            };
             ("buckets", point.numbers(histogram_point::BUCKET_COUNTS, Reader::fixed64).map(bucket).collect())
         }
         metric::SUMMARY => {

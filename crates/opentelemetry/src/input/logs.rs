@@ -7,6 +7,8 @@ use skidway_otlp::schema::{log_record, logs_request, resource, resource_logs, sc
 use skidway_otlp::{Message, Wire, values};
 use skidway_record::{Batch, Field, Fields, Group, Record, Store, Tag, Text, Time, Value};
 
+use crate::relay::{BODY_IS_MAP, Relay};
+
 const MAX_RECORDS: usize = 1 << 20;
 const MAX_SCOPES: usize = 1 << 16;
 /// Each scope's batch has a copy of its resource.
@@ -30,6 +32,7 @@ const METADATA: [(u32, &str); 10] = [
 pub struct Keys {
     pub body: Option<String>,
     pub metadata: String,
+    pub relay: Relay,
 }
 
 /// Refuses a request that would grow far beyond its size on the wire.
@@ -139,6 +142,7 @@ impl Decoder<'_> {
             }
         }
         let (attributes, get) = (store.finish(mark), |number: u32| found[number as usize]);
+        let (body, is_map) = self.body(store, names.body, get(log_record::BODY));
 
         let mark = store.begin();
         for (&(number, _), &name) in METADATA.iter().zip(&names.inner) {
@@ -155,6 +159,10 @@ impl Decoder<'_> {
                 store.push(name, value);
             }
         }
+        if is_map && self.keys.relay.has_output() && store.position(body, b"log").is_some() {
+            let name = store.add_text(BODY_IS_MAP);
+            store.push(name, Value::Bool(true));
+        }
         let otlp = Field::new(names.metadata, Value::Map(store.finish(mark)));
 
         let nanos = |number| get(number).and_then(Wire::bits).filter(|&nanos| nanos > 0);
@@ -162,19 +170,20 @@ impl Decoder<'_> {
         Record {
             time: time.map_or(self.now, |nanos| Time::new((nanos / NANOS) as i64, (nanos % NANOS) as u32)),
             metadata: store.add_fields([otlp]),
-            body: self.body(store, names.body, get(log_record::BODY)),
+            body,
         }
     }
 
-    fn body(&self, store: &mut Store, key: Text, body: Option<Wire<'_>>) -> Fields {
+    /// The record's fields, and whether they are those of a body that is a map.
+    fn body(&self, store: &mut Store, key: Text, body: Option<Wire<'_>>) -> (Fields, bool) {
         let value = match body {
             Some(Wire::Bytes(value)) => values::read(store, Message(value)),
-            _ if self.is_json => return Fields::EMPTY,
+            _ if self.is_json => return (Fields::EMPTY, false),
             _ => Value::Null,
         };
         match value {
-            Value::Map(fields) if self.keys.body.is_none() => fields,
-            _ => store.add_fields([Field::new(key, value)]),
+            Value::Map(fields) if self.keys.body.is_none() => (fields, true),
+            _ => (store.add_fields([Field::new(key, value)]), false),
         }
     }
 

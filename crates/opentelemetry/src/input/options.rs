@@ -9,6 +9,7 @@ use skidway_plugin::{Build, Input, InputPlugin};
 
 use super::logs::Keys;
 use super::{OpenTelemetry, Spec};
+use crate::relay::Relay;
 
 pub const PLUGIN: InputPlugin = InputPlugin {
     name: "opentelemetry",
@@ -66,7 +67,11 @@ fn build(build: &mut Build<'_>) -> Result<Box<dyn Input>, Reported> {
     let has_own_tag = !options.tag_from_uri || build.section.get("tag").is_some();
     let spec = Spec {
         tag: has_own_tag.then(|| build.instance.tag.clone()),
-        keys: Keys { body: options.body_key, metadata: options.metadata_key },
+        keys: Keys {
+            body: options.body_key,
+            metadata: options.metadata_key,
+            relay: build.definitions::<Relay>().clone(),
+        },
         raw_traces: options.raw_traces,
         success: match options.success.0 {
             Success::Ok => StatusCode::OK,

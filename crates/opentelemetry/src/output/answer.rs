@@ -28,6 +28,8 @@ pub enum Verdict {
     Rejected(u64),
     /// With the wait that the receiver asks for.
     Retry(Option<Duration>),
+    /// Nothing there takes this signal.
+    Absent,
     TooLarge,
     Refused,
 }
@@ -50,6 +52,7 @@ impl Answer {
             Ok(()) => rejected_in_json(&response.body).map_or(Verdict::Stored, Verdict::Rejected),
             Err(SendError::TooLarge(_)) => Verdict::TooLarge,
             Err(SendError::Refused(_)) => Verdict::Refused,
+            Err(_) if response.status == StatusCode::NOT_FOUND => Verdict::Absent,
             Err(_) => Verdict::Retry(retry_after(response)),
         };
         let words = if is_protobuf { body.bytes(status::MESSAGE) } else { body.0 };
@@ -80,6 +83,7 @@ impl Answer {
         let says = |phrases: &[&str]| phrases.iter().any(|phrase| words.to_lowercase().contains(phrase));
         let verdict = match code {
             code::INVALID_ARGUMENT | code::ALREADY_EXISTS | code::FAILED_PRECONDITION => Verdict::Refused,
+            code::UNIMPLEMENTED if !says(&["compress"]) => Verdict::Absent,
             code::INTERNAL if says(&UNREADABLE) => Verdict::Refused,
             code::RESOURCE_EXHAUSTED if wait.is_none() && says(&TOO_LARGE) => Verdict::TooLarge,
             _ => Verdict::Retry(wait),
@@ -149,6 +153,7 @@ mod tests {
             (200, &[], br#"{"partialSuccess":{}}"#, Stored, ""),
             (400, &[protobuf], b"\x08\x03\x12\x03bad", Refused, "bad"),
             (401, &[], b"who?", Retry(None), "who?"),
+            (404, &[], b"", Absent, ""),
             (413, &[], b"", TooLarge, ""),
             (429, &[("retry-after", "7")], b"", Retry(wait), ""),
             (503, &[("retry-after", "Sun, 06 Nov 1994 08:49:37 GMT")], b"", Retry(None), ""),
@@ -167,6 +172,8 @@ mod tests {
             ("8", "quota", Retry(None)),
             ("13", "grpc: error unmarshalling request", Refused),
             ("13", "disk fault", Retry(None)),
+            ("12", "unknown service", Absent),
+            ("12", "grpc: Decompressor is not installed", Retry(None)),
             ("16", "", Retry(None)),
             ("none", "", Retry(None)),
         ] {

@@ -6,6 +6,9 @@ mod logs;
 mod options;
 mod record;
 
+use std::sync::Arc;
+use std::sync::atomic::AtomicBool;
+use std::sync::atomic::Ordering::Relaxed;
 use std::time::{Duration, Instant};
 
 use skidway_aws_auth::Signer;
@@ -17,7 +20,7 @@ use skidway_http::{Bytes, HeaderMap, Method, StatusCode};
 use skidway_net::compression::Compression;
 use skidway_options::Secret;
 use skidway_otlp::{Message, Writer, metrics};
-use skidway_plugin::{Batching, Chunk, Level, Log, Output, RecordFailure, Result, SendError, anyhow};
+use skidway_plugin::{Batching, Chunk, Level, Log, Output, RecordFailure, Result, SendError, Stop, anyhow};
 use skidway_record::Signal;
 
 use self::answer::{Answer, Verdict};
@@ -46,6 +49,11 @@ struct Spec {
     quotes_answers: bool,
     /// To keep it out of quotes.
     password: Option<Secret>,
+    stop: Stop,
+    /// For all workers: whether the receiver has taken each signal in this run.
+    served: Arc<[AtomicBool; 3]>,
+    /// For all workers: whether the user knows that fields are left out.
+    knows_of_drops: Arc<AtomicBool>,
 }
 
 struct OpenTelemetry {
@@ -74,6 +82,7 @@ impl Output for OpenTelemetry {
 
     /// It takes more than one request only under `logs_max_resources`.
     fn send(&mut self, chunk: &Chunk<'_>) -> Result<(), SendError> {
+        self.warn_of_drops(chunk);
         let (mut failures, mut done, total) = (Vec::new(), 0, chunk.record_count());
         while done < total {
             let end = done + self.encode(&chunk.split_at(done).1);
@@ -105,6 +114,21 @@ impl OpenTelemetry {
         OpenTelemetry { spec, client, tokens, not_before: Instant::now(), body: Vec::new(), packed: Vec::new(), log }
     }
 
+    fn warn_of_drops(&self, chunk: &Chunk<'_>) {
+        let Spec { logs, knows_of_drops, .. } = &self.spec;
+        if chunk.signal() == Signal::Logs
+            && !knows_of_drops.load(Relaxed)
+            && let Some(key) = chunk.records().find_map(|(store, record)| logs.mapping.dropped_field(store, record))
+            && !knows_of_drops.swap(true, Relaxed)
+        {
+            self.log.warn(format_args!(
+                "fields beside a log's body, such as `{}`, are not sent; set `logs_body_key_attributes` to `on` to \
+                 send them, or to `off` to end this warning",
+                String::from_utf8_lossy(key).escape_debug()
+            ));
+        }
+    }
+
     /// Puts a request in `body`, and tells how many records it holds.
     fn encode(&mut self, chunk: &Chunk<'_>) -> usize {
         let (body, labels) = (&mut self.body, &self.spec.labels);
@@ -119,14 +143,13 @@ impl OpenTelemetry {
         chunk.record_count()
     }
 
-    /// Sends what is in `body`. If the receiver has kept only a part, this gives the reason. OTLP forbids sending such
-    /// a request again, and doesn't tell which part is missing.
+    /// Sends what is in `body`. Gives a reason if all its records are to be given up, as when the receiver has kept
+    /// only a part: OTLP forbids sending such a request again, and doesn't tell which part is missing.
     fn export(&mut self, signal: Signal) -> Result<Option<String>, SendError> {
-        std::thread::sleep(self.not_before.saturating_duration_since(Instant::now()));
-        let mut body = std::mem::take(self.pack()?);
-        let answer = lend(&mut body, |body| self.post(signal, body));
-        *self.buffer_to_send() = body;
-        let (Answer { verdict, words, .. }, description) = answer?;
+        if self.spec.stop.wait_until(self.not_before) && Instant::now() < self.not_before {
+            return Err(SendError::Retry(anyhow!("{} has asked for a longer wait", self.client.address())));
+        }
+        let (Answer { verdict, words, .. }, description) = self.exchange(signal)?;
         match verdict {
             Verdict::Stored => {
                 let level = if self.spec.quotes_answers && !words.is_empty() { Level::Info } else { Level::Debug };
@@ -141,9 +164,40 @@ impl OpenTelemetry {
                 self.not_before = Instant::now() + wait.unwrap_or_default().min(MAX_WAIT);
                 Err(SendError::Retry(anyhow!(description)))
             }
+            Verdict::Absent if self.serves_only_others(signal) => {
+                Ok(Some(format!("the receiver takes other signals, but not this one: {description}")))
+            }
+            Verdict::Absent => {
+                self.client.hang_up();
+                Err(SendError::Retry(anyhow!(description)))
+            }
             Verdict::TooLarge => Err(SendError::TooLarge(anyhow!(description))),
             Verdict::Refused => Err(SendError::Refused(anyhow!(description))),
         }
+    }
+
+    fn exchange(&mut self, signal: Signal) -> Result<(Answer, String)> {
+        let mut body = std::mem::take(self.pack()?);
+        let result = lend(&mut body, |body| self.post(signal, body));
+        *self.buffer_to_send() = body;
+        if let Ok((Answer { verdict: Verdict::Stored | Verdict::Rejected(_), .. }, _)) = result {
+            self.spec.served[signal as usize].store(true, Relaxed);
+        }
+        result
+    }
+
+    /// Whether waiting for the receiver to take this signal would hold up one that it does take.
+    fn serves_only_others(&mut self, signal: Signal) -> bool {
+        let served = self.spec.served.clone();
+        let is_served = |signal: Signal| served[signal as usize].load(Relaxed);
+        // The others may all be queued behind this request, so an empty one asks for them. Logs are worth the wait.
+        for other in Signal::ALL.into_iter().filter(|&other| other != signal && signal != Signal::Logs) {
+            if !Signal::ALL.into_iter().any(is_served) {
+                self.body.clear();
+                _ = self.exchange(other);
+            }
+        }
+        !is_served(signal) && Signal::ALL.into_iter().any(is_served)
     }
 
     fn pack(&mut self) -> std::io::Result<&mut Vec<u8>> {
@@ -173,6 +227,7 @@ impl OpenTelemetry {
         }
         let sent = request.headers.clone();
         let response = self.client.send(request)?;
+        self.spec.signer.iter().for_each(|signer| signer.note(&response));
         let answer = if self.spec.is_grpc { Answer::of_grpc(&response) } else { Answer::of_http(&response) };
         let is_stranger = response.status == StatusCode::UNAUTHORIZED
             || answer.summary == grpc::code::name(grpc::code::UNAUTHENTICATED);

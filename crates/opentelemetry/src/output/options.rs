@@ -1,3 +1,5 @@
+use std::sync::Arc;
+
 use skidway_aws_auth::AwsAuthOptions;
 use skidway_http::HeaderMap;
 use skidway_http::client::ClientSpec;
@@ -12,6 +14,7 @@ use skidway_plugin::{Build, Output, OutputPlugin};
 use super::client::Version;
 use super::record::Mapping;
 use super::{MAX_RESPONSE, OpenTelemetry, Spec, logs};
+use crate::relay::Relay;
 use crate::{PROTOBUF, grpc};
 
 pub const PLUGIN: OutputPlugin = OutputPlugin {
@@ -129,7 +132,11 @@ fn build(build: &mut Build<'_>) -> Result<Box<dyn Output>, Reported> {
         labels: options.labels.into_iter().map(|Label(name, value)| (name, value)).collect(),
         quotes_answers: options.quotes_answers,
         password: options.password,
+        stop: build.environment.stop.clone(),
+        served: Arc::default(),
+        knows_of_drops: Arc::new(build.section.get("logs_body_key_attributes").is_some().into()),
     };
+    build.definitions::<Relay>().note_output();
     Ok(Box::new(OpenTelemetry::new(spec, build.instance.log.clone())))
 }
 

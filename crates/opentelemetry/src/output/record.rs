@@ -6,6 +6,8 @@ use skidway_otlp::{Wire, Writer, id_from_hex, values};
 use skidway_record::{Fields, Record, Store, Value};
 use skidway_select::{Accessor, Step};
 
+use crate::relay::BODY_IS_MAP;
+
 options! {
     #[derive(Clone)]
     pub struct Mapping {
@@ -122,10 +124,12 @@ impl Mapping {
     }
 
     fn body_and_attributes(&self, writer: &mut Writer<'_>, sources: Sources<'_>, came_as_otlp: bool) {
-        let Sources { store, record, .. } = sources;
+        let Sources { store, record, otlp } = sources;
         // Nothing of a log that passes through may be left out, unless the config picks its body.
         let stays_whole = came_as_otlp && self.body_keys.is_empty();
-        let picked = self.pick_body(store, record.body, stays_whole && !self.rest_as_attributes);
+        let keeps_maps = stays_whole && !self.rest_as_attributes;
+        let was_map = keeps_maps && store.get(otlp, BODY_IS_MAP.as_bytes()).is_some();
+        let picked = self.pick_body(store, record.body, keeps_maps).filter(|_| !was_map);
         match picked.map_or(Value::Map(record.body), |(_, _, body)| body) {
             Value::Null => {}
             Value::Map(_) if came_as_otlp && record.body.is_empty() => {}
@@ -143,6 +147,19 @@ impl Mapping {
         for entry in store.fields(attributes.unwrap_or_default()) {
             values::write_entry(writer, log_record::ATTRIBUTES, store, entry);
         }
+    }
+
+    /// The key of a field that is not sent, in whole or in part.
+    pub fn dropped_field<'a>(&self, store: &'a Store, record: &Record) -> Option<&'a [u8]> {
+        let came_as_otlp = || store.get(record.metadata, self.metadata_key.as_bytes()).is_some();
+        if self.rest_as_attributes || self.body_keys.is_empty() && came_as_otlp() {
+            return None;
+        }
+        let (body, steps, _) = self.pick_body(store, record.body, false)?;
+        let used = [&self.severity_number_field, &self.severity_text_field, &self.trace_id_field, &self.span_id_field];
+        let keys = store.fields(record.body).iter().map(|field| store.text(field.key)).enumerate();
+        let mut others = keys.filter(|(index, _)| *index != body || !steps.is_empty()).map(|(_, key)| key);
+        others.find(|key| used.iter().all(|used| used.key().as_bytes() != *key))
     }
 
     /// The position of the field that holds the body, the steps from there to the body, and the body.
