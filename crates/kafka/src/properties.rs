@@ -62,7 +62,7 @@ impl Properties {
         self.0.get(name).map(String::as_str)
     }
 
-    fn number(&self, name: &str) -> Option<f64> {
+    pub fn number(&self, name: &str) -> Option<f64> {
         self.get(name)?.trim().parse().ok()
     }
 

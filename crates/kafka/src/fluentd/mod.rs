@@ -85,6 +85,10 @@ fn millis(seconds: Option<u32>) -> Option<u64> {
 
 fn properties(build: &mut Build<'_>, library: Library, usual_id: &str) -> Result<Properties, Reported> {
     let (options, mut properties) = (read::<ClientOptions>(build)?, Properties::default());
+    if options.user.is_some() != options.password.is_some() {
+        let (set, unset) = if options.user.is_some() { ("username", "password") } else { ("password", "username") };
+        build.warn_at(set, format!("`{set}` is set and `{unset}` is not, so the client doesn't sign in"));
+    }
     let has_tls = options.authorities.is_some() || options.certificate.is_some() || options.trusts_system.0;
     let brokers = options.brokers.map_or("localhost:9092".into(), |brokers| brokers.0.join(","));
     // ruby-kafka takes a broker as a URL too.
@@ -138,4 +142,22 @@ fn add_written(build: &mut Build<'_>, key: &str, written: &Hash<Secret>, to: &mu
         }
     }
     result
+}
+
+#[cfg(test)]
+mod tests {
+    use skidway_options::{Diagnostics, Section};
+    use skidway_plugin::testing::environment;
+    use skidway_plugin::{Instance, Level, Log};
+
+    use super::*;
+
+    #[test]
+    fn half_a_login_gets_a_warning() {
+        let (section, diagnostics) = (&Section::from_lines("kafka2", "username u"), &mut Diagnostics::default());
+        let instance = Instance { name: "test".into(), tag: "test".into(), log: Log::new("test", Level::Off) };
+        let mut build = Build { section, instance, environment: &mut environment(), diagnostics };
+        assert!(properties(&mut build, Library::RubyKafka, "test").is_ok());
+        assert!(diagnostics.to_string().contains("`username` is set and `password` is not"));
+    }
 }

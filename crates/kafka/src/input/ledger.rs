@@ -1,10 +1,15 @@
 //! How far each partition is delivered.
 
 use std::collections::VecDeque;
+use std::ops::Range;
 use std::sync::{Arc, OnceLock};
+use std::time::{Duration, Instant};
 
 use foldhash::HashMap;
 use skidway_plugin::Outcome;
+
+/// How long after a failure its messages are read again.
+const PAUSE: Duration = Duration::from_secs(5);
 
 /// What became of the messages of one round of polling.
 pub type Fate = Arc<OnceLock<Outcome>>;
@@ -14,10 +19,12 @@ pub struct Ledger(HashMap<String, HashMap<i32, Partition>>);
 
 #[derive(Default)]
 struct Partition {
-    /// In the order of reading, each with the offset after its last message here.
-    rounds: VecDeque<(Fate, i64)>,
-    /// A round has failed, so the offset stays before it for as long as the partition is ours.
-    is_stuck: bool,
+    /// In the order of reading, each with the offsets of its messages here.
+    rounds: VecDeque<(Fate, Range<i64>)>,
+    /// The offset after the last message that was read.
+    position: i64,
+    /// Where a round that has failed begins, and when to go back there. No offset moves until reading has.
+    stuck: Option<(i64, Instant)>,
 }
 
 #[derive(Debug, PartialEq, Eq)]
@@ -34,10 +41,13 @@ impl Ledger {
             None => self.0.entry(topic.into()).or_default(),
         };
         let partition = partitions.entry(partition).or_default();
+        if offset < std::mem::replace(&mut partition.position, offset + 1) {
+            partition.stuck = None;
+        }
         match partition.rounds.back_mut() {
-            _ if partition.is_stuck => {}
-            Some((last, next)) if Arc::ptr_eq(last, fate) => *next = offset + 1,
-            _ => partition.rounds.push_back((fate.clone(), offset + 1)),
+            _ if partition.stuck.is_some() => {}
+            Some((last, offsets)) if Arc::ptr_eq(last, fate) => offsets.end = offset + 1,
+            _ => partition.rounds.push_back((fate.clone(), offset..offset + 1)),
         }
     }
 
@@ -46,18 +56,35 @@ impl Ledger {
         for (topic, partitions) in &mut self.0 {
             for (&number, partition) in partitions {
                 let mut reached = None;
-                while let Some((_, next)) =
+                while let Some((_, offsets)) =
                     partition.rounds.pop_front_if(|(fate, _)| fate.get() == Some(&Outcome::Settled))
                 {
-                    reached = Some(next);
+                    reached = Some(offsets.end);
                 }
                 reached.into_iter().for_each(|next| tell(topic, number, Progress::Reached(next)));
-                if partition.rounds.front().is_some_and(|(fate, _)| fate.get() == Some(&Outcome::Failed)) {
-                    *partition = Partition { rounds: VecDeque::new(), is_stuck: true };
+                if let Some((_, failed)) =
+                    partition.rounds.pop_front_if(|(fate, _)| fate.get() == Some(&Outcome::Failed))
+                {
+                    partition.rounds.clear();
+                    partition.stuck = Some((failed.start, Instant::now() + PAUSE));
                     tell(topic, number, Progress::Stuck);
                 }
             }
         }
+    }
+
+    /// The partitions that are due to be read again, each with the offset to go back to.
+    pub fn take_rewinds(&mut self, now: Instant) -> Vec<(String, i32, i64)> {
+        let mut rewinds = Vec::new();
+        for (topic, partitions) in &mut self.0 {
+            for (&number, partition) in partitions {
+                if let Some((offset, due)) = partition.stuck.as_mut().filter(|(_, due)| *due <= now) {
+                    *due = now + PAUSE;
+                    rewinds.push((topic.clone(), number, *offset));
+                }
+            }
+        }
+        rewinds
     }
 
     /// Whether a round other than `open` has yet to settle.
@@ -101,12 +128,16 @@ mod tests {
     }
 
     #[test]
-    fn no_offset_passes_a_failure() {
+    fn no_offset_passes_a_failure_until_it_is_read_again() {
         let ledger = &mut Ledger::default();
         let first = round(ledger, &[(0, 0)]);
         assert_eq!(end(ledger, &first, Outcome::Failed), [(0, Progress::Stuck)]);
         let second = round(ledger, &[(0, 1)]);
         assert_eq!(end(ledger, &second, Outcome::Settled), []);
+        assert_eq!(ledger.take_rewinds(Instant::now() + PAUSE), [("t".into(), 0, 0)]);
+        let again = round(ledger, &[(0, 0), (0, 1)]);
+        assert_eq!(end(ledger, &again, Outcome::Settled), [(0, Progress::Reached(2))]);
+        assert_eq!(ledger.take_rewinds(Instant::now() + 3 * PAUSE), []);
     }
 
     #[test]

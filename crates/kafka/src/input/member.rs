@@ -14,6 +14,7 @@ use crate::client_log::ClientLog;
 
 /// How long the group is kept waiting for records on their way, so that the next owner needn't repeat them.
 const HANDOVER: Duration = Duration::from_secs(3);
+const SEEK_TIMEOUT: Duration = Duration::from_secs(1);
 
 pub type GroupConsumer = BaseConsumer<Member>;
 
@@ -55,13 +56,21 @@ impl Member {
             Progress::Stuck if self.stop.is_set() => {}
             Progress::Stuck => log.error(format_args!(
                 "records of {topic} [{partition}] were neither delivered nor saved. Its offset stays before them, and \
-                 they are read again after the next rebalance or start"
+                 they are read again in a moment"
             )),
         });
         if offsets.count() > 0
             && let Err(error) = consumer.store_offsets(&offsets)
         {
             log.sparingly(Level::Warn, format_args!("can't store offsets, so records may be repeated: {error}"));
+        }
+    }
+
+    /// Goes back to the rounds that have failed. A seek that fails is made again later.
+    pub fn rewind(&self, consumer: &GroupConsumer) {
+        let rewinds = self.state.lock().ledger.take_rewinds(Instant::now());
+        for (topic, partition, offset) in rewinds {
+            self.warn_if(consumer.seek(&topic, partition, Offset::Offset(offset), SEEK_TIMEOUT));
         }
     }
 

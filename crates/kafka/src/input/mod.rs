@@ -125,6 +125,7 @@ impl Poller<'_> {
             member.store_offsets(self.consumer);
             if self.has_room()? {
                 member.set_paused(self.consumer, false)?;
+                member.rewind(self.consumer);
                 self.poll_round(TICK)?;
                 last_room = Instant::now();
             } else if last_room.elapsed() > PAUSE_AFTER {
@@ -177,5 +178,36 @@ impl Poller<'_> {
             _ = self.rounds.send((topics, member.close_round()));
         }
         Ok(())
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use rdkafka::ClientConfig;
+    use rdkafka::mocking::MockCluster;
+    use rdkafka::producer::{BaseProducer, BaseRecord, Producer};
+    use skidway_plugin::testing::{bodies, build, input_context};
+
+    use super::*;
+
+    #[test]
+    fn a_message_that_fails_is_read_again() {
+        let (cluster, patience) = (MockCluster::new(1).unwrap(), Duration::from_secs(60));
+        cluster.create_topic("logs", 1, 1).unwrap();
+        let brokers = cluster.bootstrap_servers();
+        let producer: BaseProducer = ClientConfig::new().set("bootstrap.servers", &brokers).create().unwrap();
+        producer.send(BaseRecord::<(), _>::to("logs").payload("one")).unwrap();
+        producer.flush(patience).unwrap();
+
+        let mut input = build(&crate::INPUTS[0], &format!("brokers {brokers}\ntopics logs")).unwrap();
+        input.start().unwrap();
+        let (context, emitted) = input_context();
+        let stop = context.stop.clone();
+        let running = thread::spawn(move || input.run(&context).and_then(|()| input.close()));
+        // Each acknowledgement is dropped, which is a failure.
+        let [first, second] = [(); 2].map(|()| bodies(&emitted.recv_timeout(patience).unwrap().0));
+        stop.request(0);
+        running.join().unwrap().unwrap();
+        assert!(first == second && first[0].contains("one"), "{first:?} {second:?}");
     }
 }

@@ -127,8 +127,7 @@ impl KafkaOutput {
         let topic = &self.messages.topics[message.topic];
         let may_pass_later = match code {
             _ if is_about_content(code) => false,
-            // An empty queue has no room for it.
-            Code::QueueFull | Code::InvalidTopic => false,
+            Code::InvalidTopic => false,
             Code::UnknownPartition => !matches!(message.partition, Partition::Number(_)),
             // The config's topic can be created or allowed. One that a record made up must not hold up the others.
             Code::UnknownTopic | Code::UnknownTopicOrPartition | Code::TopicAuthorizationFailed => topic.is_fixed,

@@ -79,3 +79,14 @@ fn a_cluster_that_forbids_idempotence_is_served_without() {
     let mut output = output(&cluster, "");
     assert!((0..2).any(|_| send(&mut *output, &["{}"]).is_empty()));
 }
+
+#[test]
+fn a_small_queue_refuses_only_what_it_could_never_hold() {
+    let cluster = cluster();
+    let mut output = output(&cluster, "rdkafka.queue.buffering.max.kbytes 1\nrdkafka.linger.ms 0");
+    let [fitting, large] = [600, 2000].map(|size| format!(r#"{{"a":"{}"}}"#, "x".repeat(size)));
+    let mut records = [&*fitting; 200];
+    records[7] = &large;
+    let given_up = send(&mut *output, &records).into_iter().filter(|(_, retry)| !retry);
+    assert_eq!(Vec::from_iter(given_up), [(7, false)]);
+}
