@@ -16,6 +16,7 @@ use skidway_select::Step;
 
 use crate::{Buffer, ChunkKeys, context, set_key};
 
+/// No sender can set it: see [`events::without_reserved_keys`].
 const FORMATTED: &str = "formatted_by_fluentd";
 /// Twice the largest chunk that Fluentd makes by default.
 const MAX_CHUNK: usize = 512 << 20;

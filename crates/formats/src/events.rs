@@ -8,6 +8,9 @@ use skidway_record::{Batch, Field, Fields, Group, Record, Rejected, Store, Tag, 
 const EVENT_TIME: i8 = 0;
 const GROUP_START: u32 = u32::MAX;
 const GROUP_END: u32 = u32::MAX - 1;
+/// Starts the keys of metadata under which the text of another product's buffer travels. Outputs send that text as it
+/// is, and no filter sees it.
+const RESERVED_KEY: &[u8] = b"formatted_by_";
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Shape {
@@ -147,8 +150,15 @@ fn read_valid(reader: &mut Reader, store: &mut Store) -> Result<Option<Event>, E
     Ok(Some(match (stamp, u32::try_from(time.seconds()), time.nanos()) {
         (Value::Ext(..), Ok(GROUP_START), 0) => Event::GroupStart(Group { metadata, attributes: body }),
         (Value::Ext(..), Ok(GROUP_END), 0) => Event::GroupEnd,
-        _ => Event::Record(Record { time, body, metadata }),
+        _ => Event::Record(Record { time, body, metadata: without_reserved_keys(store, metadata) }),
     }))
+}
+
+/// The part of a sender's metadata that a record may have.
+#[inline]
+pub fn without_reserved_keys(store: &mut Store, mut metadata: Fields) -> Fields {
+    store.retain(&mut metadata, |store, field| !store.text(field.key).starts_with(RESERVED_KEY));
+    metadata
 }
 
 /// Sorts the events of one store into batches: one for each run of events with the same tag and group.
@@ -292,5 +302,15 @@ mod tests {
         let (batches, failure) = decode(&"t".into(), b"\x92\x01\xa1x\x92\x02\x80\x92\x03".into());
         assert_eq!(show(&batches[0], batches[0].rejected[0].record.body), r#"{"event":[1,"x"]}"#);
         assert_eq!((batches[0].records.len(), failure), (1, Some(Error::Incomplete)));
+    }
+
+    #[test]
+    fn a_sender_can_not_mark_a_record_as_formatted() {
+        let mut store = Store::default();
+        let metadata = map(&mut store, r#"{"formatted_by_fluentd":"x","m":1,"formatted_by_fluent_bit":"y"}"#);
+        let (record, mut block) = (Record { time: Time::new(7, 0), body: Fields::EMPTY, metadata }, Vec::new());
+        write_record(&mut block, &store, &record, Shape::WithMetadata);
+        let (batches, _) = decode(&"t".into(), block);
+        assert_eq!(show(&batches[0], batches[0].records[0].metadata), r#"{"m":1}"#);
     }
 }

@@ -158,6 +158,7 @@ impl Decoder<'_> {
         ensure!(left > 0, NO_MESSAGE);
         let (body, options) = (self.value()?, self.read_options(left - 1)?);
         let metadata = self.store.get(options, b"metadata").and_then(Value::as_map).unwrap_or_default();
+        let metadata = events::without_reserved_keys(&mut self.store, metadata);
         let event = match (events::read_time(&self.store, time), body) {
             (Some(time), Value::Map(body)) => Event::Record(Record { time, body, metadata }),
             _ if self.spec.is_lenient => {
