@@ -13,6 +13,7 @@ use crate::intake::{Intake, Logs, PATH};
 
 /// The release of Fluent Bit whose requests these are.
 const ORIGIN_VERSION: &str = "5.1.1";
+const DOMAINS: [&str; 3] = [".datadoghq.com", ".datadoghq.eu", ".ddog-gov.com"];
 
 pub const PLUGIN: OutputPlugin = OutputPlugin {
     name: "datadog",
@@ -75,9 +76,14 @@ fn build(build: &mut Build<'_>) -> Result<Box<dyn Output>, Reported> {
 /// Unless the config says otherwise, the API key doesn't cross the internet in the clear.
 pub fn with_destination(written: &Section) -> Section {
     let section = with_defaults(written.clone(), "host http-intake.logs.datadoghq.com");
-    let is_datadog = text_of(&section, "host").is_some_and(|host| host.starts_with("http-intake.logs."));
+    let is_datadog = text_of(&section, "host").is_some_and(is_of_datadog);
     let is_usual_port = text_of(&section, "port").is_none_or(|port| port == "443");
     if is_datadog && is_usual_port { with_defaults(section, "tls on") } else { section }
+}
+
+fn is_of_datadog(host: &str) -> bool {
+    let host = host.trim_end_matches('.').to_ascii_lowercase();
+    host.starts_with("http-intake.logs.") || DOMAINS.iter().any(|domain| host.ends_with(domain))
 }
 
 impl IntakeOptions {

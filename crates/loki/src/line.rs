@@ -46,13 +46,19 @@ impl Line {
             (None, LineFormat::KeyValue) => {
                 for (index, field) in store.fields(body).iter().enumerate() {
                     out.extend((index > 0).then_some(b' '));
-                    out.extend_from_slice(store.text(field.key));
+                    write_key(out, store.text(field.key));
                     out.push(b'=');
                     (self.write_value)(out, store, field.value);
                 }
             }
         }
     }
+}
+
+/// A key can't be quoted, so what would end it and forge further pairs becomes `_`.
+fn write_key(out: &mut Vec<u8>, key: &[u8]) {
+    out.extend(key.is_empty().then_some(b'_'));
+    out.extend(key.iter().map(|&byte| if matches!(byte, 0..=b' ' | b'=' | b'"' | 0x7f) { b'_' } else { byte }));
 }
 
 /// Fluent Bit quotes all but numbers, booleans and null, and shows arrays and maps as Go does.

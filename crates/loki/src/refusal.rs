@@ -20,8 +20,14 @@ const BAD_STREAM: [&str; 8] = [
     "includes structured metadata, but this feature is disallowed",
 ];
 
+/// Loki's default status for a tenant whose ingestion is blocked. It discards the push.
+const BLOCKED: u16 = 260;
+
 /// The items are in the order of their streams and times.
 pub fn judge(status: u16, answer: &str, items: &[Item<Key>]) -> Option<Vec<(usize, Fate)>> {
+    if status == BLOCKED {
+        return Some(vec![(items.len(), Fate::Later)]);
+    }
     if status >= 500 && answer.contains("message larger than max") {
         return Some(halves(items.len()));
     }

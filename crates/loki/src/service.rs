@@ -19,6 +19,9 @@ use crate::line::Line;
 use crate::refusal;
 use crate::tenant::Tenants;
 
+/// How many seconds an entry may be behind the newest of its stream, by Loki's default.
+const WINDOW: i64 = 3600;
+
 #[derive(Clone)]
 pub struct Spec {
     pub labels: Labels,
@@ -49,6 +52,9 @@ pub struct Loki {
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
 pub struct Key {
     tenant: usize,
+    /// Whether its stream spans more than [`WINDOW`]. Such a stream goes alone: if it were stored, and then sent again
+    /// for the fault of another, its oldest entries would be refused.
+    is_long: bool,
     pub stream: usize,
     pub time: Time,
     position: usize,
@@ -135,7 +141,7 @@ impl Service for Loki {
         let Spec { line, metadata, writer, repeats_labels, .. } = &mut self.spec;
         self.text.clear();
         line.write(&mut self.text, *writer, store, record.body);
-        items.push(Key { tenant, stream, time, position }, |out| {
+        items.push(Key { tenant, is_long: false, stream, time, position }, |out| {
             if *repeats_labels {
                 begin_stream(out, &self.streams.texts[stream]);
             }
@@ -154,10 +160,16 @@ impl Service for Loki {
 
     fn arrange(items: &mut [Item<Key>]) {
         items.sort_unstable_by_key(|item| item.key);
+        let place = |item: &Item<Key>| (item.key.tenant, item.key.stream);
+        for stream in items.chunk_by_mut(|one, next| place(one) == place(next)) {
+            let span = stream[stream.len() - 1].key.time.seconds().saturating_sub(stream[0].key.time.seconds());
+            stream.iter_mut().for_each(|item| item.key.is_long = span >= WINDOW);
+        }
+        items.sort_by_key(|item| (item.key.tenant, item.key.is_long));
     }
 
     fn go_together(one: Key, other: Key) -> bool {
-        one.tenant == other.tenant
+        (one.tenant, one.is_long) == (other.tenant, other.is_long) && (!one.is_long || one.stream == other.stream)
     }
 
     fn request(&self, items: &[Item<Key>], text: &[u8], body: &mut Vec<u8>, headers: &mut HeaderMap) {

@@ -15,6 +15,7 @@ mod log;
 pub mod metrics;
 mod output;
 mod reload;
+mod splitting;
 mod state;
 mod stop;
 pub mod testing;
@@ -31,6 +32,7 @@ pub use leftovers::{ChunkFiles, Leftovers};
 pub use log::{Level, Log, Problem};
 pub use output::{Batching, Chunk, Output, RecordFailure, SendError};
 pub use reload::{Reload, ReloadStatus};
+pub use splitting::{Refusals, RequestSize};
 pub use state::StateFolder;
 pub use stop::Stop;
 

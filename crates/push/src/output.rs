@@ -2,30 +2,33 @@ use std::ops::Range;
 use std::time::Instant;
 
 use skidway_http::client::{Response, judge};
-use skidway_plugin::{Build, Chunk, Output, RecordFailure, Result, SendError, Stop, anyhow};
+use skidway_plugin::{
+    Batching, Build, Chunk, Log, Output, RecordFailure, Refusals, RequestSize, Result, SendError, Stop, anyhow,
+};
 
 use crate::endpoint::{Endpoint, Poster};
 use crate::{Fate, Items, Service, halves};
-
-const MIN_REQUEST_SIZE: usize = 4 << 10;
 
 /// The output to a [`Service`].
 pub struct Push<S: Service> {
     service: S,
     poster: Poster,
     items: Items<S::Key>,
-    /// Shrinks when the service finds a request too large, and creeps back.
-    request_size: usize,
+    request_size: RequestSize,
+    /// Those of the present chunk.
+    refusals: Refusals,
     stop: Stop,
+    log: Log,
 }
 
 impl<S: Service> Push<S> {
     pub fn output(build: &Build<'_>, service: S, endpoint: Endpoint) -> Box<dyn Output> {
-        Box::new(Push::new(service, endpoint, build.environment.stop.clone()))
+        Box::new(Push::new(service, endpoint, build.environment.stop.clone(), build.instance.log.clone()))
     }
 
-    fn new(service: S, endpoint: Endpoint, stop: Stop) -> Push<S> {
-        Push { service, poster: Poster::new(endpoint), items: Items::default(), request_size: S::LIMITS.size, stop }
+    fn new(service: S, endpoint: Endpoint, stop: Stop, log: Log) -> Push<S> {
+        let (poster, request_size) = (Poster::new(endpoint), RequestSize::new(S::LIMITS.size));
+        Push { service, poster, items: Items::default(), request_size, refusals: Refusals::default(), stop, log }
     }
 
     fn encode(&mut self, chunk: &Chunk<'_>, failures: &mut Vec<RecordFailure>) {
@@ -79,7 +82,7 @@ impl<S: Service> Push<S> {
         let mut size = 0;
         let fitting = self.items.list[run].iter().take(S::LIMITS.items).take_while(|item| {
             size += item.text.len() + 1;
-            size <= self.request_size
+            size <= self.request_size.get()
         });
         fitting.count().max(1)
     }
@@ -91,19 +94,24 @@ impl<S: Service> Push<S> {
         }
         let (service, items, text) = (&self.service, &self.items.list[run.clone()], &self.items.text);
         let response = self.poster.post(|body, headers| service.request(items, text, body, headers))?;
-        if response.status.is_success() {
-            self.request_size = S::LIMITS.size.min(self.request_size + self.request_size / 64);
-            return Ok((vec![(run.len(), Fate::Stored)], String::new()));
-        }
         let fates = service.judge(&response, items).unwrap_or_else(|| self.judge_by_status(&response, run));
-        Ok((fates, self.poster.describe(&response)))
+        if let [(_, Fate::Stored)] = fates[..] {
+            self.request_size.note_stored();
+            return Ok((fates, String::new()));
+        }
+        let reason = self.poster.describe(&response);
+        if fates.iter().all(|(_, fate)| *fate != Fate::Later) {
+            self.refusals.note(&self.log, &reason);
+        }
+        Ok((fates, reason))
     }
 
     fn judge_by_status(&mut self, response: &Response, run: Range<usize>) -> Vec<(usize, Fate)> {
         match judge(response.status, String::new) {
+            Ok(()) if !is_web_page(&response.body) => vec![(run.len(), Fate::Stored)],
             Err(SendError::TooLarge(_)) if run.len() > 1 => {
-                let size: usize = self.items.list[run.clone()].iter().map(|item| item.text.len() + 1).sum();
-                self.request_size = size.div_ceil(2).max(MIN_REQUEST_SIZE);
+                let size = self.items.list[run.clone()].iter().map(|item| item.text.len() + 1).sum();
+                self.request_size.note_too_large(size);
                 halves(run.len())
             }
             Err(SendError::Refused(_) | SendError::TooLarge(_)) => halves(run.len()),
@@ -117,6 +125,13 @@ impl<S: Service> Push<S> {
     }
 }
 
+/// None of the services answers with one, so it comes from something on the way, such as a proxy that wants a login.
+fn is_web_page(body: &[u8]) -> bool {
+    let body = body.trim_ascii_start();
+    let starts_with = |mark: &[u8]| body.get(..mark.len()).is_some_and(|start| start.eq_ignore_ascii_case(mark));
+    starts_with(b"<!doctype html") || starts_with(b"<html")
+}
+
 impl<S: Service> Output for Push<S> {
     fn start(&mut self) -> Result<()> {
         self.service.start()?;
@@ -125,6 +140,7 @@ impl<S: Service> Output for Push<S> {
 
     fn send(&mut self, chunk: &Chunk<'_>) -> Result<(), SendError> {
         let (mut failures, mut start) = (Vec::new(), 0);
+        self.refusals = Refusals::default();
         self.encode(chunk, &mut failures);
         while let [first, rest @ ..] = &self.items.list[start..] {
             let end = start + 1 + rest.iter().take_while(|item| S::go_together(first.key, item.key)).count();
@@ -143,7 +159,17 @@ impl<S: Service> Output for Push<S> {
         SendError::unless_empty(failures)
     }
 
+    /// Each item is made with its own tag and group, so a node's many containers share a request.
+    fn batching(&self) -> Batching {
+        Batching { mixes_tags: true, ..Batching::default() }
+    }
+
     fn worker(&self) -> Option<Box<dyn Output>> {
-        Some(Box::new(Push::new(self.service.clone(), self.poster.endpoint.clone(), self.stop.clone())))
+        Some(Box::new(Push::new(
+            self.service.clone(),
+            self.poster.endpoint.clone(),
+            self.stop.clone(),
+            self.log.clone(),
+        )))
     }
 }

@@ -34,7 +34,7 @@ pub trait Service: Clone + Send + 'static {
     /// Writes the body for these items, which are parts of `text`, and adds any headers of their own.
     fn request(&self, items: &[Item<Self::Key>], text: &[u8], body: &mut Vec<u8>, headers: &mut HeaderMap);
 
-    /// What an answer other than 2xx says of the items, as runs of so many, in order and covering them all. With
+    /// What an answer says of the items, as runs of so many, in order and covering them all. With
     /// `None` the status decides.
     fn judge(&self, _response: &Response, _items: &[Item<Self::Key>]) -> Option<Vec<(usize, Fate)>> {
         None

@@ -8,7 +8,7 @@ use skidway_record::json::Writer;
 use skidway_record::{Batch, Fields, Record, Store, Value};
 use skidway_select::{Accessor, Scope, Template};
 
-use crate::collector::{Collector, Events, write_event};
+use crate::collector::{Collector, Events, add_indexed, is_nested, write_event};
 
 pub const PLUGIN: OutputPlugin = OutputPlugin {
     name: "splunk",
@@ -121,6 +121,11 @@ impl Events for Encoder {
         }
         if !self.options.is_raw {
             self.fill_head(batch, record, scope);
+        } else if self.text.is_empty() {
+            let fields = batch.store.fields(inner(&batch.store, record.body, "fields"));
+            if fields.iter().any(|field| is_nested(&batch.store, field.value)) {
+                return Err("Splunk takes no nested value in `fields`".into());
+            }
         }
         let write = |out: &mut Vec<u8>| match &self.text[..] {
             [] => self.writer.map(out, &batch.store, record.body),
@@ -170,7 +175,7 @@ impl Encoder {
         }
         let outer = std::mem::take(&mut head.map);
         for IndexedField(name, key) in &options.fields {
-            key.get(store, record.body).into_iter().for_each(|value| head.add_from(name, store, value));
+            key.get(store, record.body).into_iter().for_each(|value| add_indexed(head, name, store, value));
         }
         if let Some(resource) = resource {
             add_opentelemetry(head, store, resource, inner(store, record.metadata, "otlp"));
@@ -187,7 +192,7 @@ fn add_opentelemetry(fields: &mut Draft, store: &Store, resource: Fields, own: F
     let severity =
         severity.into_iter().filter_map(|(name, key)| Some((name.as_bytes(), store.get(own, key.as_bytes())?)));
     for (name, value) in all(resource).chain(severity).chain(all(inner(store, own, "attributes"))) {
-        fields.add_from(name, store, value);
+        add_indexed(fields, name, store, value);
     }
 }
 

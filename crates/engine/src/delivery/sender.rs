@@ -3,7 +3,7 @@
 use std::sync::Arc;
 use std::time::{Duration, Instant};
 
-use skidway_plugin::{Chunk, Level, Output, RecordFailure, SendError};
+use skidway_plugin::{Chunk, Level, Output, RecordFailure, Refusals, RequestSize, SendError};
 use skidway_record::{Batch, Record};
 use skidway_watch::health::Failures;
 use skidway_watch::{Count, size_of_records};
@@ -12,9 +12,6 @@ use super::outlet::{Outlet, Phase};
 use crate::RetryLimit;
 use crate::dead_letters::RETRY_LIMIT;
 
-const MIN_REQUEST_SIZE: usize = 4 << 10;
-/// More refusals than it takes to find one bad record in the largest chunk.
-const MANY_REFUSALS: usize = 32;
 const FIRST_DELAY: Duration = Duration::from_millis(250);
 const MAX_DELAY: Duration = Duration::from_secs(10);
 
@@ -29,8 +26,7 @@ pub(super) struct Sender<'a> {
     output: &'a mut dyn Output,
     retry: RetryLimit,
     failing_since: Option<Instant>,
-    /// Shrinks when the destination finds a request too large, and creeps back.
-    request_size: usize,
+    request_size: RequestSize,
 }
 
 /// The delivery of one chunk.
@@ -39,8 +35,7 @@ struct Task {
     record_size: usize,
     /// They hold, as rejected, the records that were given up.
     refused: Excerpts,
-    /// How many requests were refused.
-    refusals: usize,
+    refusals: Refusals,
     /// How many records were given up at the retry limit.
     expired: usize,
 }
@@ -64,7 +59,7 @@ impl Excerpts {
 
 impl<'a> Sender<'a> {
     pub fn new(outlet: &'a Outlet, output: &'a mut dyn Output, retry: RetryLimit) -> Sender<'a> {
-        Sender { outlet, output, retry, failing_since: None, request_size: outlet.batching.max_size }
+        Sender { outlet, output, retry, failing_since: None, request_size: RequestSize::new(outlet.batching.max_size) }
     }
 
     /// Returns batches whose rejected records are those that will never be stored.
@@ -72,10 +67,10 @@ impl<'a> Sender<'a> {
         let mut rest = Chunk::new(batches);
         let text_size: usize = batches.iter().map(|batch| batch.store.text_size()).sum();
         let record_size = text_size / rest.record_count() + 1;
-        let mut task = Task { record_size, refused: Excerpts::default(), refusals: 0, expired: 0 };
+        let mut task = Task { record_size, refused: Excerpts::default(), refusals: Refusals::default(), expired: 0 };
         while rest.record_count() > 0 {
             // Requests of equal size, so that none is a small remainder.
-            let requests = (rest.record_count() * task.record_size).div_ceil(self.request_size);
+            let requests = (rest.record_count() * task.record_size).div_ceil(self.request_size.get());
             let (first, others) =
                 rest.split_at(rest.record_count().div_ceil(requests).min(self.outlet.batching.max_records));
             self.send(first, &mut task)?;
@@ -110,15 +105,14 @@ impl<'a> Sender<'a> {
             let chunk = failed_part.as_ref().map_or(whole, |part| Chunk::new(part));
             let reason = match self.outlet.time_send(|| self.output.send(&chunk)) {
                 Ok(()) => {
-                    self.request_size = self.outlet.batching.max_size.min(self.request_size + self.request_size / 64);
+                    self.request_size.note_stored();
                     self.note_answer();
                     return Ok(());
                 }
                 Err(SendError::Closed) => return Err(Halt::ReaderLeft),
                 Err(SendError::Refused(error)) => return self.halve(chunk, &format!("{error:#}"), task),
                 Err(SendError::TooLarge(error)) => {
-                    let half = chunk.record_count() * task.record_size / 2;
-                    self.request_size = self.request_size.min(half).max(MIN_REQUEST_SIZE);
+                    self.request_size.note_too_large(chunk.record_count() * task.record_size);
                     return self.halve(chunk, &format!("{error:#}"), task);
                 }
                 Err(SendError::Retry(error)) => format!("{error:#}"),
@@ -162,12 +156,7 @@ impl<'a> Sender<'a> {
     /// Narrows a refusal down to the records at fault.
     fn halve(&mut self, chunk: Chunk<'_>, reason: &str, task: &mut Task) -> Result<(), Halt> {
         self.note_answer();
-        task.refusals += 1;
-        // Nothing is set aside, or logged, before the search ends, which takes minutes if every record is refused.
-        if task.refusals >= MANY_REFUSALS && task.refusals.is_power_of_two() {
-            let message = format_args!("{} refusals so far in search of the records at fault: {reason}", task.refusals);
-            self.outlet.log.sparingly(Level::Warn, message);
-        }
+        task.refusals.note(&self.outlet.log, reason);
         if chunk.record_count() == 1 {
             chunk.batch_records().for_each(|(batch, record)| task.refuse(batch, record, reason));
             return Ok(());

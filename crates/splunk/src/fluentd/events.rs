@@ -9,7 +9,7 @@ use skidway_record::json::{self, Writer};
 use skidway_record::number::write_ruby_float;
 use skidway_record::{Batch, Field, Record, Store, Value};
 
-use crate::collector::{Events, write_event};
+use crate::collector::{Events, add_indexed, is_nested, write_event};
 
 pub const TAG: &str = "${tag}";
 
@@ -89,6 +89,9 @@ impl Events for Encoder {
                     }
                 }
                 events.push((), |out| Writer::RUBY.map(out, &head.store, head.map));
+            }
+            Content::Metrics if rest.store.fields(rest.map).iter().any(|it| is_nested(&rest.store, it.value)) => {
+                return Err("Splunk takes no nested value as a metric".into());
             }
             Content::Metrics => {
                 for &Field { key, value } in rest.store.fields(rest.map) {
@@ -199,7 +202,7 @@ fn chosen<'a>(fields: &'a [(String, String)], from: &'a Draft) -> impl Iterator<
 fn add_fields<'a>(head: &mut Draft, fields: impl Iterator<Item = Named<'a>>) {
     let outer = std::mem::take(&mut head.map);
     for (name, store, value) in fields.filter(|(.., value)| !matches!(value, Value::Null)) {
-        head.add_from(name, store, value);
+        add_indexed(head, name, store, value);
     }
     let fields = std::mem::replace(&mut head.map, outer);
     head.add("fields", Value::Map(fields));
