@@ -102,16 +102,29 @@ def one_bad_document(lab: Lab, port: int) -> str:
 
 
 def blocked_index(lab: Lab, port: int) -> str:
-    """One of two indices takes no writes for a while, as on a full disk."""
-    ask(port, "PUT", "/team-b", {"settings": {"index.blocks.write": True}})
+    """The config's index takes no writes for a while."""
+    ask(port, "PUT", "/blocked", {"settings": {"index.blocks.write": True}})
     agent = lab.agent()
-    append_records(agent, *({"team": "ab"[n % 2], "n": n} for n in range(200)))
-    agent.configure([agent.tail({"parser": "json"})], [output("opensearch", port, index="team-$team")])
+    append_records(agent, *({"n": n} for n in range(200)))
+    agent.configure([agent.tail({"parser": "json"})], [output("opensearch", port, index="blocked")])
     agent.start()
     agent.wait_for_message("cluster_block_exception")
-    ask(port, "PUT", "/team-b/_settings", {"index.blocks.write": False})
-    require(sorted(hit["_source"]["n"] for hit in read_back(port, "team-*", 200)) == list(range(200)), "they differ")
+    ask(port, "PUT", "/blocked/_settings", {"index.blocks.write": False})
+    require(sorted(hit["_source"]["n"] for hit in read_back(port, "blocked", 200)) == list(range(200)), "they differ")
     return "200 records read back, each once"
+
+
+def blocked_index_of_a_record(lab: Lab, port: int) -> str:
+    """One of the indices that records choose takes no writes, and the others go on."""
+    ask(port, "PUT", "/team-b", {"settings": {"index.blocks.write": True}})
+    agent = lab.agent()
+    append_records(agent, {"team": "b"}, {"team": "a"})
+    agent.configure([agent.tail({"parser": "json"})], [output("opensearch", port, index="team-$team")])
+    agent.start()
+    agent.wait_for_message("set aside 1 record")
+    append_records(agent, {"team": "a"})
+    require([hit["_source"]["team"] for hit in read_back(port, "team-*", 2)] == ["a", "a"], "they differ")
+    return "2 stored, and 1 dead letter"
 
 
 def repeats_in_a_data_stream(lab: Lab, port: int) -> str:
@@ -207,6 +220,7 @@ STORE = Store(
         helm_chart_defaults,
         one_bad_document,
         blocked_index,
+        blocked_index_of_a_record,
         repeats_in_a_data_stream,
         fluentd_template_and_upserts,
         fluentd_rollover_alias,

@@ -18,11 +18,26 @@ impl Operation {
     }
 }
 
+/// Who decided where an item goes.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Chooser {
+    Config,
+    /// By a field, its tag, or a date other than today's and yesterday's.
+    Record,
+}
+
+impl Chooser {
+    #[inline]
+    pub fn record_if(has_chosen: bool) -> Chooser {
+        if has_chosen { Chooser::Record } else { Chooser::Config }
+    }
+}
+
 #[derive(Default)]
 pub struct Bulk {
     pub body: Vec<u8>,
     /// For each item, the position of its record in the chunk.
-    pub positions: Vec<usize>,
+    pub positions: Vec<(usize, Chooser)>,
     /// The records that no item could be made of.
     pub refused: Vec<RecordFailure>,
 }
@@ -36,10 +51,10 @@ impl Bulk {
 
     /// Adds the item that `write` makes. With an error, the record becomes a dead letter for that reason.
     #[inline]
-    pub fn add(&mut self, position: usize, write: impl FnOnce(Item<'_>) -> Result<(), String>) {
+    pub fn add(&mut self, position: usize, write: impl FnOnce(Item<'_>) -> Result<Chooser, String>) {
         let start = self.body.len();
         match write(Item(&mut self.body)) {
-            Ok(()) => self.positions.push(position),
+            Ok(chooser) => self.positions.push((position, chooser)),
             Err(reason) => {
                 self.body.truncate(start);
                 self.refused.push(RecordFailure { index: position, retry: false, reason });

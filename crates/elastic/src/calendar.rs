@@ -40,6 +40,12 @@ impl Calendar {
     }
 }
 
+/// Whether the time falls on the day of `now` or on the day before.
+#[inline]
+pub fn is_recent(time: Time, now: Time) -> bool {
+    matches!(now.seconds().div_euclid(DAY) - time.seconds().div_euclid(DAY), 0 | 1)
+}
+
 /// A dot and the first digits of the fraction of a second; nothing for no digits.
 #[inline]
 pub fn write_fraction(out: &mut Vec<u8>, mut nanos: u32, digits: usize) {

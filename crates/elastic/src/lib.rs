@@ -3,6 +3,7 @@
 //! The requests, the nodes and the reading of replies are the same for all four. Each dialect has its option tables,
 //! and its own way to make a document of a record.
 
+mod blocked;
 mod bulk;
 mod calendar;
 mod fluent_bit;

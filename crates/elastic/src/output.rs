@@ -8,6 +8,7 @@ use skidway_http::StatusCode;
 use skidway_http::client::{Response, judge};
 use skidway_plugin::{Batching, Chunk, Context, Level, Log, Output, Result, SendError};
 
+use crate::blocked::Blocked;
 use crate::bulk::Bulk;
 use crate::node::{Node, NodeSpec};
 use crate::reply;
@@ -38,6 +39,7 @@ pub struct Elastic<E> {
     turn: usize,
     bulk: Bulk,
     packed: Vec<u8>,
+    blocked: Blocked,
     log: Log,
 }
 
@@ -51,7 +53,15 @@ impl<E: Encoder> Elastic<E> {
     pub fn output(spec: Spec<E>, log: Log) -> Box<dyn Output> {
         let member = |(node, encoder)| Member { node: Node::new(node), encoder, failed: None };
         let members = spec.nodes.iter().cloned().map(member).collect();
-        Box::new(Elastic { spec, members, turn: 0, bulk: Bulk::default(), packed: Vec::new(), log })
+        Box::new(Elastic {
+            spec,
+            members,
+            turn: 0,
+            bulk: Bulk::default(),
+            packed: Vec::new(),
+            blocked: Blocked::default(),
+            log,
+        })
     }
 
     fn send_to(&mut self, member: usize, chunk: &Chunk<'_>) -> Result<(), SendError> {
@@ -75,7 +85,8 @@ impl<E: Encoder> Elastic<E> {
         }
         judge(response.status, || node.describe(&response))?;
         if !reply::says_all_stored(&response.body) {
-            let found = reply::failures(response.body, &self.bulk.positions, &self.spec.final_errors);
+            let found =
+                reply::failures(response.body, &self.bulk.positions, &self.spec.final_errors, &mut self.blocked);
             let address = &node.spec.connector.address;
             failures.extend(found.with_context(|| format!("the answer of {address} is no bulk reply"))?);
         }

@@ -6,12 +6,17 @@ use skidway_http::client::judge;
 use skidway_plugin::{Context, RecordFailure, Result, SendError, ensure};
 use skidway_record::{Fields, Store, Text, Value, json};
 
+use crate::blocked::Blocked;
+use crate::bulk::Chooser;
+
 /// How far into a reply its summary is sought. Only `took` and `ingest_took` come before it.
 const HEAD: usize = 128;
 /// How many characters of an item's error a reason quotes.
 const QUOTED: usize = 512;
 /// These lie in the record, though their status, 404 or 500, is one that may pass.
 const FINAL_ERRORS: [&str; 3] = ["document_missing_exception", "fail_processor_exception", "json_parse_exception"];
+/// Words of the blocks that lie on a whole cluster, or that a full disk brings. Older versions answer those with 403.
+const WIDE_BLOCKS: [&str; 3] = ["cluster read-only", "cluster create-index blocked", "allow delete"];
 
 /// Whether the reply starts by saying that every item was stored.
 pub fn says_all_stored(reply: &[u8]) -> bool {
@@ -24,7 +29,12 @@ pub fn says_all_stored(reply: &[u8]) -> bool {
 
 /// The items that were not stored. `positions` has the record of each item, and `final_errors` more types of error
 /// that are not worth another try. With an error, nothing is known of any item.
-pub fn failures(reply: Vec<u8>, positions: &[usize], final_errors: &[String]) -> Result<Vec<RecordFailure>> {
+pub fn failures(
+    reply: Vec<u8>,
+    positions: &[(usize, Chooser)],
+    final_errors: &[String],
+    blocked: &mut Blocked,
+) -> Result<Vec<RecordFailure>> {
     let (text, mut store) = (Text::at(0..reply.len()), Store::from_block(reply));
     let top = json::parse(&mut store, text).ok().and_then(Value::as_map).context("it is not a JSON object")?;
     if matches!(store.get(top, b"errors"), Some(Value::Bool(false))) {
@@ -36,13 +46,27 @@ pub fn failures(reply: Vec<u8>, positions: &[usize], final_errors: &[String]) ->
     };
     ensure!(items.len() == positions.len(), "it has {} items for {} documents", items.len(), positions.len());
     let mut failures = Vec::new();
-    for (item, &index) in items.iter().zip(positions) {
+    blocked.begin_reply();
+    for (item, &(index, chooser)) in items.iter().zip(positions) {
         let outcome = Outcome::read(&store, item.value).context("an item has no status")?;
         if !outcome.is_stored() {
-            failures.push(RecordFailure { index, retry: outcome.may_pass(final_errors), reason: outcome.reason() });
+            let retry = match outcome.fault(final_errors) {
+                Fault::Record => false,
+                Fault::Index => chooser == Chooser::Config || blocked.may_open(outcome.index()),
+                Fault::Cluster => true,
+            };
+            failures.push(RecordFailure { index, retry, reason: outcome.reason() });
         }
     }
     Ok(failures)
+}
+
+/// Where the cause of an item's failure lies.
+enum Fault {
+    Record,
+    /// It is missing, closed, blocked, forbidden or set up amiss, until somebody mends that.
+    Index,
+    Cluster,
 }
 
 struct Outcome<'a> {
@@ -66,24 +90,39 @@ impl<'a> Outcome<'a> {
         self.status.is_success() || (self.status == StatusCode::CONFLICT && self.action == b"create")
     }
 
-    fn may_pass(&self, final_errors: &[String]) -> bool {
-        let kind = self.text(&["error", "type"]).unwrap_or_default();
+    fn fault(&self, final_errors: &[String]) -> Fault {
+        let [kind, reason] = ["type", "reason"].map(|key| self.text(&["error", key]).unwrap_or_default());
+        let says = |words: &str| memmem::find(reason, words.as_bytes()).is_some();
+        let starts = |words: &str| reason.starts_with(words.as_bytes());
         let mut known = FINAL_ERRORS.into_iter().chain(final_errors.iter().map(String::as_str));
-        match self.status {
-            _ if known.any(|name| name.as_bytes() == kind) => false,
+        match (self.status.as_u16(), kind) {
+            _ if known.any(|name| name.as_bytes() == kind) => Fault::Record,
             // Another writer changed the document meanwhile.
-            StatusCode::CONFLICT => self.action == b"update",
+            (409, _) if self.action == b"update" => Fault::Cluster,
             // The cluster is at its limit of shards, and can't make the new day's index.
-            StatusCode::BAD_REQUEST if matches!(kind, b"validation_exception" | b"illegal_argument_exception") => {
-                let reason = self.text(&["error", "reason"]).unwrap_or_default();
-                reason.starts_with(b"Validation Failed") && memmem::find(reason, b"shards open").is_some()
+            (400, b"validation_exception" | b"illegal_argument_exception")
+                if starts("Validation Failed") && says("shards open") =>
+            {
+                Fault::Cluster
             }
-            status => matches!(judge(status, String::new), Err(SendError::Retry(_))),
+            (400, b"illegal_argument_exception")
+                if starts("pipeline with id [") || starts("only write ops with an op_type of create") =>
+            {
+                Fault::Index
+            }
+            (403, b"cluster_block_exception") if WIDE_BLOCKS.into_iter().any(says) => Fault::Cluster,
+            (400, b"index_closed_exception") | (403 | 404, _) => Fault::Index,
+            _ if matches!(judge(self.status, String::new), Err(SendError::Retry(_))) => Fault::Cluster,
+            _ => Fault::Record,
         }
     }
 
+    fn index(&self) -> &'a [u8] {
+        self.text(&["_index"]).unwrap_or_default()
+    }
+
     fn reason(&self) -> String {
-        let index = String::from_utf8_lossy(self.text(&["_index"]).unwrap_or_default());
+        let index = String::from_utf8_lossy(self.index());
         let paths = [&["error"][..], &["error", "type"], &["error", "reason"], &["error", "caused_by", "reason"]];
         let words = paths.iter().filter_map(|path| self.text(path)).map(String::from_utf8_lossy);
         let reason =
@@ -100,6 +139,7 @@ impl<'a> Outcome<'a> {
 #[cfg(test)]
 mod tests {
     use super::*;
+    use crate::blocked::TRIES;
 
     #[test]
     fn only_the_summary_says_that_all_is_stored() {
@@ -127,6 +167,9 @@ mod tests {
             ("index", 403, "cluster_block_exception", "", again),
             ("index", 404, "index_not_found_exception", "", again),
             ("index", 400, "validation_exception", full, again),
+            ("index", 400, "index_closed_exception", "closed", again),
+            ("index", 400, "illegal_argument_exception", "pipeline with id [p] does not exist", again),
+            ("index", 400, "illegal_argument_exception", "only write ops with an op_type of create are allowed", again),
             ("index", 400, "mapper_parsing_exception", full, refused),
             ("index", 400, "illegal_argument_exception", "Limit of total fields", refused),
             ("update", 404, "document_missing_exception", "", refused),
@@ -136,7 +179,8 @@ mod tests {
             let item =
                 format!(r#"{{"{action}":{{"status":{status},"error":{{"type":"{kind}","reason":"{reason}"}}}}}}"#);
             let reply = format!(r#"{{"errors":true,"items":[{{"index":{{"status":200}}}},{item}]}}"#);
-            let found = failures(reply.into(), &[3, 7], &["named_by_the_config".into()]).unwrap();
+            let (positions, named) = ([3, 7].map(|at| (at, Chooser::Config)), ["named_by_the_config".into()]);
+            let found = failures(reply.into(), &positions, &named, &mut Blocked::default()).unwrap();
             let found: Vec<_> = found.iter().map(|it| (it.index, it.retry, it.reason.contains(kind))).collect();
             assert_eq!(found, Vec::from_iter(expected.map(|retry| (7, retry, true))), "{item}");
         }
@@ -145,7 +189,32 @@ mod tests {
     #[test]
     fn a_reply_that_does_not_cover_the_items_proves_nothing() {
         for reply in ["", "<html>", "{}", r#"{"errors":true,"items":[]}"#, r#"{"items":[{"index":{}}]}"#] {
-            assert!(failures(reply.into(), &[0], &[]).is_err(), "{reply}");
+            assert!(failures(reply.into(), &[(0, Chooser::Config)], &[], &mut Blocked::default()).is_err(), "{reply}");
+        }
+    }
+
+    #[test]
+    fn an_index_that_a_record_chose_gets_a_few_tries_unless_the_cluster_is_at_fault() {
+        for (status, reason, chooser, is_endless) in [
+            (403, "[FORBIDDEN/8/index write (api)]", Chooser::Record, false),
+            (404, "", Chooser::Record, false),
+            (403, "[FORBIDDEN/8/index write (api)]", Chooser::Config, true),
+            (429, "", Chooser::Record, true),
+            (403, "[FORBIDDEN/12/index read-only / allow delete (api)]", Chooser::Record, true),
+            (403, "[FORBIDDEN/6/cluster read-only (api)]", Chooser::Record, true),
+        ] {
+            let error = format!(r#"{{"type":"cluster_block_exception","reason":"{reason}"}}"#);
+            let mut blocked = Blocked::default();
+            let mut retries = |index| {
+                let item = format!(r#"{{"index":{{"_index":"{index}","status":{status},"error":{error}}}}}"#);
+                let reply = format!(r#"{{"errors":true,"items":[{item},{item}]}}"#);
+                let found = failures(reply.into(), &[(0, chooser), (1, chooser)], &[], &mut blocked).unwrap();
+                [found[0].retry, found[1].retry]
+            };
+            for tries in 1..=TRIES + 1 {
+                assert_eq!(retries("old"), [is_endless || tries < TRIES; 2], "{status} {reason} {tries}");
+            }
+            assert_eq!(retries("other"), [true; 2]);
         }
     }
 }

@@ -6,6 +6,9 @@ use std::sync::mpsc::Receiver;
 pub use skidway_aws_auth::testing::Seen;
 use skidway_plugin::testing::batch;
 use skidway_plugin::{Chunk, Output, SendError};
+use skidway_record::Time;
+
+use crate::blocked::TRIES;
 
 pub const STORED: &str = r#"{"took":1,"errors":false,"items":[]}"#;
 
@@ -34,4 +37,13 @@ pub fn failures(result: Result<(), SendError>) -> Vec<(usize, bool)> {
 /// The lines of the next request's body.
 pub fn lines(requests: &Receiver<Seen>) -> Vec<String> {
     requests.try_recv().unwrap().text().lines().map(String::from).collect()
+}
+
+/// Whether the output that `make` builds for a port gives up a record of this age, whose index stays forbidden.
+pub fn gives_up(make: impl FnOnce(u16) -> Box<dyn Output>, record: &str, days: i64) -> bool {
+    let (port, _requests) = stand_in(|_| (200, r#"{"errors":true,"items":[{"index":{"status":403}}]}"#));
+    let (mut output, mut batch) = (make(port), batch(&[record]));
+    batch.records[0].time = Time::new(Time::now().seconds() - days * 86_400, 0);
+    let batches = [Arc::new(batch)];
+    (0..TRIES).any(|_| failures(output.send(&Chunk::new(&batches))) == [(0, false)])
 }

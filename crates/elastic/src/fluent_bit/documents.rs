@@ -7,8 +7,8 @@ use skidway_record::msgpack::write as msgpack;
 use skidway_record::{Batch, Fields, Record, Store, Text, Time, Value};
 use skidway_select::{Accessor, Scope, Template};
 
-use crate::bulk::{Bulk, Item, Operation};
-use crate::calendar::{Calendar, write_fraction};
+use crate::bulk::{Bulk, Chooser, Item, Operation};
+use crate::calendar::{Calendar, is_recent, write_fraction};
 use crate::node::Node;
 use crate::output::Encoder;
 
@@ -34,6 +34,8 @@ pub struct Documents {
 #[derive(Clone, Default)]
 pub struct Scratch {
     index: Vec<u8>,
+    /// The date in the name of the present Logstash index.
+    today: Vec<u8>,
     time: Vec<u8>,
     hashed: Vec<u8>,
     dotless: Draft,
@@ -71,6 +73,10 @@ impl Encoder for Documents {
     fn encode(&mut self, chunk: &Chunk<'_>, node: &mut Node, bulk: &mut Bulk) -> Result<()> {
         self.type_name.take_if(|_| node.is_typeless);
         let now = Time::now();
+        if let Index::Logstash { date, .. } = &mut self.index {
+            self.scratch.today.clear();
+            date.write(&mut self.scratch.today, now.seconds());
+        }
         for (position, (batch, record)) in chunk.batch_records().enumerate() {
             bulk.add(position, |item| self.write(item, batch, record, now));
         }
@@ -80,10 +86,10 @@ impl Encoder for Documents {
 
 impl Documents {
     #[inline]
-    fn write(&mut self, item: Item<'_>, batch: &Batch, record: &Record, now: Time) -> Result<(), String> {
-        let Scratch { index, time: time_text, hashed, dotless } = &mut self.scratch;
+    fn write(&mut self, item: Item<'_>, batch: &Batch, record: &Record, now: Time) -> Result<Chooser, String> {
+        let Scratch { index, today, time: time_text, hashed, dotless } = &mut self.scratch;
         let time = if self.uses_clock { now } else { record.time };
-        self.index.name(index, Scope::new(&batch.tag, &batch.store, record.body), time, now);
+        let chooser = self.index.name(index, Scope::new(&batch.tag, &batch.store, record.body), time, now, today);
         let (store, body) = if self.replaces_dots {
             dotless.clear();
             let body = copy_without_dots(&mut dotless.store, &batch.store, record.body);
@@ -130,28 +136,36 @@ impl Documents {
                 out.push(b'}');
             }
         });
-        Ok(())
+        Ok(chooser)
     }
 }
 
 impl Index {
     #[inline]
-    fn name(&mut self, name: &mut Vec<u8>, scope: Scope<'_>, time: Time, now: Time) {
+    fn name(&mut self, name: &mut Vec<u8>, scope: Scope<'_>, time: Time, now: Time, today: &[u8]) -> Chooser {
         name.clear();
         match self {
-            Index::Dated(format) => format.write(name, now.seconds()),
-            Index::FromRecord(template) => _ = template.render(scope, name),
+            Index::Dated(format) => {
+                format.write(name, now.seconds());
+                Chooser::Config
+            }
+            Index::FromRecord(template) => {
+                template.render(scope, name);
+                Chooser::Record
+            }
             Index::Logstash { own_prefix, prefix, separator, date } => {
                 if let Some(template) = own_prefix {
                     template.render(scope, name);
                 }
-                if name.is_empty() || name.iter().any(|byte| matches!(byte, ..b' ' | b'"' | b'\\')) {
-                    prefix.as_bytes().clone_into(name);
-                } else {
+                let has_own = !name.is_empty() && !name.iter().any(|byte| matches!(byte, ..b' ' | b'"' | b'\\'));
+                if has_own {
                     name.truncate(MAX_PREFIX_SIZE);
+                } else {
+                    prefix.as_bytes().clone_into(name);
                 }
                 name.extend_from_slice(separator.as_bytes());
                 date.write(name, time.seconds());
+                Chooser::record_if(has_own || !(is_recent(time, now) || name.ends_with(today)))
             }
         }
     }

@@ -2,7 +2,7 @@ use skidway_plugin::testing::build;
 use skidway_plugin::{Output, OutputPlugin, SendError};
 
 use super::{ES, OPENSEARCH};
-use crate::testing::{STORED, failures, lines, send, stand_in};
+use crate::testing::{STORED, failures, gives_up, lines, send, stand_in};
 
 fn output(plugin: &OutputPlugin, port: u16, options: &str) -> Box<dyn Output> {
     build(plugin, &format!("port {port}\nnet.proxy_env_ignore on\n{options}")).unwrap()
@@ -81,5 +81,21 @@ fn options_that_can_not_work_are_refused() {
         ("include_tag_key on\ntag_key @timestamp", "same key"),
     ] {
         assert!(build(&ES, options).is_err_and(|errors| errors.contains(cause)), "{options}");
+    }
+}
+
+#[test]
+fn only_an_index_that_the_record_chose_is_given_up() {
+    for (options, days, expected) in [
+        ("", 9, false),
+        ("index logs-$app", 0, true),
+        ("logstash_format on", 0, false),
+        ("logstash_format on", 9, true),
+        ("logstash_format on\nlogstash_dateformat all", 9, false),
+        ("logstash_format on\nlogstash_prefix_key app", 0, true),
+        ("logstash_format on\nlogstash_prefix_key absent", 0, false),
+    ] {
+        let found = gives_up(|port| output(&OPENSEARCH, port, options), r#"{"app":"a"}"#, days);
+        assert_eq!(found, expected, "{options} {days}");
     }
 }

@@ -13,7 +13,7 @@ use super::naming::{Naming, put_in_lower_case};
 use super::setup::Setup;
 use super::stamp::{Moment, Stamp};
 use super::{placeholders, written};
-use crate::bulk::{Bulk, Item, Operation};
+use crate::bulk::{Bulk, Chooser, Item, Operation};
 use crate::node::Node;
 use crate::output::Encoder;
 use crate::{Product, parsed};
@@ -128,9 +128,10 @@ impl Encoder for Documents {
             let pipeline = self.pipeline.render(&part.key, &chunk_id, Vec::extend_from_slice);
             let parameters = Parameters { version, type_name, pipeline };
             for (position, batch, record) in part.records {
-                let (body, moment) = self.draft(batch, record, &chunk_id);
+                let (body, moment, chooser) = self.draft(batch, record, &chunk_id);
+                let chooser = if self.pipeline.is_constant() { chooser } else { Chooser::Record };
                 self.setup.prepare(node, &self.index, &mut self.naming, moment)?;
-                bulk.add(position, |item| self.write(item, body, &parameters));
+                bulk.add(position, |item| self.write(item, body, &parameters).map(|()| chooser));
             }
         }
         Ok(())
@@ -176,7 +177,7 @@ impl Documents {
     }
 
     /// Makes the document in `store`, and its index's name in `index`.
-    fn draft(&mut self, batch: &Batch, record: &Record, chunk_id: &str) -> (Fields, Moment) {
+    fn draft(&mut self, batch: &Batch, record: &Record, chunk_id: &str) -> (Fields, Moment, Chooser) {
         let store = &mut self.store;
         store.roll_back(self.empty);
         let mut body = match &self.flat_separator {
@@ -191,13 +192,16 @@ impl Documents {
         set_text(store, &mut body, self.chunk_id_key.as_deref(), chunk_id);
         let moment = self.stamp.as_mut().map(|stamp| stamp.apply(store, &mut body, record.time)).unwrap_or_default();
         self.index.clear();
-        match take(store, &mut body, self.index_key.as_ref()) {
-            Some(own) => write_to_s(&mut self.index, store, own),
-            None => self.naming.write(&mut self.index, moment, None),
-        }
+        let chooser = if let Some(own) = take(store, &mut body, self.index_key.as_ref()) {
+            write_to_s(&mut self.index, store, own);
+            Chooser::Record
+        } else {
+            self.naming.write(&mut self.index, moment, None);
+            self.naming.chooser(&self.index, moment, record.time)
+        };
         put_in_lower_case(&mut self.index);
         set_text(store, &mut body, self.tag_key.as_deref(), &batch.tag);
-        (body, moment)
+        (body, moment, chooser)
     }
 
     fn write(&mut self, item: Item<'_>, mut body: Fields, parameters: &Parameters) -> Result<(), String> {

@@ -3,10 +3,12 @@
 use skidway_fluentd_base::{Bool, ChunkKey, ChunkKeys, Placeholders};
 use skidway_options::{Reported, options};
 use skidway_plugin::Build;
+use skidway_record::Time;
 
 use super::placeholders;
 use super::stamp::Moment;
-use crate::calendar::Calendar;
+use crate::bulk::Chooser;
+use crate::calendar::{Calendar, is_recent};
 
 options! {
     pub struct NamingOptions {
@@ -41,6 +43,9 @@ pub struct Naming {
     present_stem: Vec<u8>,
     present_format: Vec<u8>,
     date: Calendar,
+    /// The index for the clock's time; `None` if a tag or a field is part of the name.
+    todays_name: Option<Vec<u8>>,
+    now: Time,
 }
 
 impl Naming {
@@ -65,18 +70,33 @@ impl Naming {
             present_stem: Vec::new(),
             present_format: Vec::new(),
             date: Calendar::new(""),
+            todays_name: None,
+            now: Time::default(),
         })
     }
 
     pub fn begin_part(&mut self, key: &ChunkKey, chunk_id: &str) {
-        self.present_stem = self.stem.render(key, chunk_id, Vec::extend_from_slice);
+        let mut has_values = false;
         let format = self.date_format.render(key, chunk_id, |out, text| {
+            has_values = true;
             text.iter().for_each(|&byte| out.extend(std::iter::repeat_n(byte, if byte == b'%' { 2 } else { 1 })));
         });
         if format != self.present_format {
             self.date = Calendar::new(&String::from_utf8_lossy(&format));
             self.present_format = format;
         }
+        self.now = Time::now();
+        let (today, mut name) = (ChunkKey { timekey: Some(self.now.seconds()), ..key.clone() }, Vec::new());
+        self.present_stem = self.stem.render(&today, chunk_id, |_, _| has_values = true);
+        self.write(&mut name, Moment { time: self.now, offset: 0 }, None);
+        self.todays_name = (!has_values).then_some(name);
+        self.present_stem = self.stem.render(key, chunk_id, Vec::extend_from_slice);
+    }
+
+    /// Who chose the name that [`write`](Naming::write) gave a record with this moment and event time.
+    pub fn chooser(&self, name: &[u8], moment: Moment, event_time: Time) -> Chooser {
+        let time = if self.is_logstash { moment.time } else { event_time };
+        Chooser::record_if(self.todays_name.as_ref().is_none_or(|today| !is_recent(time, self.now) && today != name))
     }
 
     /// With an application, the name that the indices behind a rollover alias start with.

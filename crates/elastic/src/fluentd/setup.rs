@@ -58,6 +58,7 @@ pub struct Setup {
 /// Shared by the workers and the hosts.
 struct Progress {
     version: Option<u32>,
+    has_warned: bool,
     done: HashSet<Job>,
     since: Instant,
     failures: u32,
@@ -81,6 +82,7 @@ impl Setup {
             ready: HashSet::new(),
             progress: Arc::new(Mutex::new(Progress {
                 version,
+                has_warned: false,
                 done: HashSet::new(),
                 since: Instant::now(),
                 failures: 0,
@@ -95,8 +97,7 @@ impl Setup {
         if progress.done.len() > MAX_JOBS || self.memory.is_some_and(|memory| progress.since.elapsed() >= memory) {
             (progress.done, progress.since) = (HashSet::new(), Instant::now());
         }
-        let version = progress.version.map_or_else(|| self.ask_version(node), Ok)?;
-        progress.version = Some(version);
+        let version = progress.version.map_or_else(|| self.ask_version(node, &mut progress), Ok)?;
         drop(progress);
         self.templates.fixed_jobs().try_for_each(|job| self.see_to(node, job))?;
         Ok(if node.is_typeless { TYPELESS } else { version })
@@ -136,21 +137,25 @@ impl Setup {
         Ok(())
     }
 
-    /// A user that may only write is not told the version, nor is anyone by a serverless collection.
-    fn ask_version(&self, node: &mut Node) -> Result<u32> {
+    /// A user that may only write is not told the version, and doesn't ask again. Any other answer without one may come
+    /// from a serverless collection, but also from an ingress during a rollout, so it serves for one chunk.
+    fn ask_version(&self, node: &mut Node, progress: &mut Progress) -> Result<u32> {
         let response = node.get("/")?;
-        if matches!(response.status.as_u16(), 401 | 408 | 429 | 502..=504) {
-            bail!(node.describe(&response));
+        if matches!(response.status.as_u16(), 300..=399 | 401 | 407 | 408 | 429 | 500..) {
+            bail!("can't get the server's version: {}", node.describe(&response));
         }
         let about = &serde_json::from_slice::<Value>(&response.body).unwrap_or_default()["version"];
-        Ok(match about["number"].as_str().and_then(|number| number.split('.').next()?.parse().ok()) {
-            Some(major) if about["distribution"] == "opensearch" => of_opensearch(major),
-            Some(major) => major,
+        progress.version = match about["number"].as_str().and_then(|number| number.split('.').next()?.parse().ok()) {
+            Some(major) if about["distribution"] == "opensearch" => Some(of_opensearch(major)),
+            Some(major) => Some(major),
             None => {
-                self.log.warn(format_args!("the server's version is not known: {}", node.describe(&response)));
-                self.usual_version
+                if !std::mem::replace(&mut progress.has_warned, true) {
+                    self.log.warn(format_args!("the server's version is not known: {}", node.describe(&response)));
+                }
+                (response.status == 403).then_some(self.usual_version)
             }
-        })
+        };
+        Ok(progress.version.unwrap_or(self.usual_version))
     }
 }
 

@@ -3,7 +3,7 @@ use skidway_fluentd_base::{Destination, OutputPlugin};
 use skidway_plugin::{Output, SendError};
 
 use super::{ELASTICSEARCH, OPENSEARCH};
-use crate::testing::{STORED, Seen, failures, lines, send, stand_in};
+use crate::testing::{STORED, Seen, failures, gives_up, lines, send, stand_in};
 
 const UNASKED: &str = "verify_es_version_at_startup false\ndefault_elasticsearch_version 8";
 
@@ -171,5 +171,44 @@ fn what_is_not_supported_is_refused_by_name() {
         ("user ana", "needs `password`"),
     ] {
         assert!(build(&ELASTICSEARCH, options).is_err_and(|errors| errors.contains(cause)), "{options}");
+    }
+}
+
+#[test]
+fn only_an_index_that_the_record_chose_is_given_up() {
+    const DATED: &str = "index_name a-%Y%m%d\n<buffer time>\ntimekey 1d\n</buffer>";
+    for (options, days, expected) in [
+        ("index_name Logs", 9, false),
+        ("index_name ${tag}", 0, true),
+        ("target_index_key app", 0, true),
+        ("target_index_key absent", 0, false),
+        ("logstash_format true", 0, false),
+        ("logstash_format true", 9, true),
+        (DATED, 0, false),
+        (DATED, 9, true),
+    ] {
+        let make = |port| output(&ELASTICSEARCH, port, &format!("{UNASKED}\n{options}"));
+        assert_eq!(gives_up(make, r#"{"app":"a"}"#, days), expected, "{options} {days}");
+    }
+}
+
+#[test]
+fn a_failed_check_of_the_version_is_not_remembered() {
+    for (status, waits) in [(500, true), (302, true), (407, true), (404, false), (200, false)] {
+        let mut answers = [(status, "<html>"), (200, r#"{"version":{"number":"7.17.0"}}"#)].into_iter();
+        let (port, requests) =
+            stand_in(move |seen| if seen.line == "GET /" { answers.next().unwrap() } else { (200, STORED) });
+        let mut output = output(&ELASTICSEARCH, port, "");
+        assert_eq!(send(&mut *output, &["{}"]).is_err(), waits, "{status}");
+        send(&mut *output, &["{}"]).unwrap();
+        assert!(requests.try_iter().last().unwrap().text().contains(r#""_type":"_doc""#), "{status}");
+    }
+}
+
+#[test]
+fn versions_of_tls_are_taken_as_the_plugin_spells_them() {
+    for options in ["ssl_min_version TLSv1_2", "ssl_min_version TLSv1_2\nssl_max_version TLSv1_3", "ssl_version TLSv1"]
+    {
+        assert_eq!(build(&ELASTICSEARCH, &format!("scheme https\n{options}")).err(), None, "{options}");
     }
 }
