@@ -11,6 +11,8 @@ use rusqlite::{Connection, OptionalExtension};
 use serde_json::json;
 use skidway_plugin::{Build, Context, Log, Result, StateFolder, ensure};
 
+/// The cursor before the first entry. libsystemd reads it as a microsecond after 1970 began.
+pub const HEAD: &str = "t=1";
 const JSON_KEY: &str = "journal";
 const NOT_IN_NAME: &AsciiSet = &NON_ALPHANUMERIC.remove(b'.').remove(b'-').remove(b'_');
 const TABLE: &str = "CREATE TABLE IF NOT EXISTS in_systemd_cursor (cursor TEXT NOT NULL, updated INTEGER)";
@@ -122,17 +124,20 @@ impl Cursors {
     }
 
     pub fn load(&mut self) -> Result<Option<String>> {
+        let mut may_hide_cursor = false;
         match self.named.as_ref().map(Place::load) {
             // Fluent Bit runs on without its database, so configs name some that can't be made.
             Some(Err(why)) if matches!(self.named, Some(Place::Database { .. })) => {
                 self.log.error(format_args!("{why:#}; it is kept in the state folder instead"));
-                self.named = None;
+                may_hide_cursor = self.named.take().is_some_and(|place| place.path().is_file());
             }
             None | Some(Ok(None)) => {}
             Some(loaded) => return loaded,
         }
         let own = self.own(self.state.existing()).map_or(Ok(None), |place| place.load())?;
-        Ok(own.or_else(|| self.shared.as_ref()?.load().ok()?))
+        // Starting at the end would skip the entries since that cursor.
+        let fallback = may_hide_cursor.then(|| HEAD.into());
+        Ok(own.or(fallback).or_else(|| self.shared.as_ref()?.load().ok()?))
     }
 
     pub fn save(&self, cursor: &str) -> Result<()> {
@@ -175,5 +180,23 @@ mod tests {
         assert_eq!(load("\u{feff}{\r\n  \"journal\": \"t=2\"\r\n}\r\n").unwrap().as_deref(), Some("t=2"));
         assert_eq!(load("\n").unwrap(), None);
         assert!(format!("{:#}", load("s=1").unwrap_err()).contains("it is not JSON"));
+    }
+
+    #[test]
+    fn a_database_that_is_there_but_unreadable_skips_no_entry() {
+        let plugin = skidway_plugin::Plugin {
+            name: "systemd",
+            help: "",
+            options: &[],
+            build: |build| Ok(Box::new(Cursors::new(build, "db", None))),
+        };
+        let folder = tempfile::tempdir().unwrap();
+        fs::write(folder.path().join("cursor.db"), "damaged ".repeat(100)).unwrap();
+        for (folder, start) in [(folder.path().to_owned(), Some(HEAD)), (folder.path().join("absent"), None)] {
+            let [database, _] = places(&folder);
+            let mut cursors =
+                Cursors { named: Some(database), ..*skidway_plugin::testing::build(&plugin, "").unwrap() };
+            assert_eq!(cursors.load().unwrap().as_deref(), start);
+        }
     }
 }

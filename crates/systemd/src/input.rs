@@ -9,17 +9,17 @@ use foldhash::HashMap;
 use skidway_plugin::{Context, Input, InputContext, Level, Log, Result};
 use skidway_record::{Batch, Tag};
 
-use crate::cursors::Cursors;
+use crate::cursors::{Cursors, HEAD};
 use crate::entry::{MAX_VALUE, Shape};
 use crate::journal::{Api, Journal};
 use crate::ledger::Ledger;
 use crate::matches::Matches;
 
-/// The cursor before the first entry. libsystemd reads it as a microsecond after 1970 began.
-const HEAD: &str = "t=1";
 const BLOCK_SIZE: usize = 256 << 10;
 const SAVE_INTERVAL: Duration = Duration::from_secs(1);
 const RETRY_INTERVAL: Duration = Duration::from_secs(1);
+/// Before entries that failed are read again. It is long, as outputs that work get them twice.
+const REREAD_PAUSE: Duration = Duration::from_secs(10);
 /// More than the name of any field, with its `=`.
 const NAME_ROOM: usize = 256;
 
@@ -61,7 +61,7 @@ impl Input for Systemd {
             Err(_) if self.spec.awaits_folder => self.cursor = saved.unwrap_or_else(|| HEAD.into()),
             Err(why) => return Err(why),
         }
-        self.ledger = Some(Ledger::new()?);
+        self.ledger = Some(Ledger::new(self.cursor.clone())?);
         Ok(())
     }
 
@@ -139,9 +139,16 @@ impl Systemd {
         let mut journal = self.open(api)?;
         let is_watched = journal.changes().is_ok();
         self.spec.matches.apply(&mut journal).context("can't select entries")?;
-        if self.cursor == HEAD { journal.seek_head() } else { journal.seek(&self.cursor) }.context("can't seek")?;
-        self.has_sought = true;
+        self.seek(&mut journal)?;
         while !context.stop.is_set() {
+            if ledger.is_frozen() {
+                if context.stop.wait_until(Instant::now() + REREAD_PAUSE) {
+                    break;
+                }
+                self.log.error("some entries were neither delivered nor kept, so the journal is read again from them");
+                self.cursor = ledger.thaw();
+                self.seek(&mut journal)?;
+            }
             // Before each block, as the entries of a file that is opened late would be passed over.
             if is_watched {
                 journal.take_in_changes().context("can't follow the journal's files")?;
@@ -155,6 +162,11 @@ impl Systemd {
             }
         }
         Ok(())
+    }
+
+    fn seek(&mut self, journal: &mut Journal) -> Result<()> {
+        self.has_sought = true;
+        if self.cursor == HEAD { journal.seek_head() } else { journal.seek(&self.cursor) }.context("can't seek")
     }
 
     /// Emits some entries, in a batch for each tag, and tells whether more may follow at once.

@@ -17,45 +17,66 @@ pub struct Ledger {
 
 #[derive(Default)]
 struct State {
-    /// The last cursor of each block that is on its way, and whether it has settled.
-    blocks: VecDeque<(String, bool)>,
-    /// The number of the first of those.
-    first: usize,
-    /// Once a block has failed, no later one can count.
+    /// Those that are on their way, in order.
+    blocks: VecDeque<Block>,
+    next_number: u64,
+    /// The cursor before the first of them.
+    settled: String,
+    /// Once a block has failed, no later one counts until the entries are read again.
     is_frozen: bool,
     unsaved: Option<String>,
 }
 
+struct Block {
+    number: u64,
+    last_cursor: String,
+    is_settled: bool,
+}
+
 impl Ledger {
-    pub fn new() -> io::Result<Arc<Ledger>> {
+    /// Reading begins after `start`.
+    pub fn new(start: String) -> io::Result<Arc<Ledger>> {
         Ok(Arc::new(Ledger {
-            state: Mutex::default(),
+            state: Mutex::new(State { settled: start, ..State::default() }),
             bell: eventfd(0, EventfdFlags::CLOEXEC | EventfdFlags::NONBLOCK)?,
         }))
     }
 
     /// The token of the next block, which ends at this cursor.
-    pub fn add(self: &Arc<Ledger>, cursor: String) -> Ack {
+    pub fn add(self: &Arc<Ledger>, last_cursor: String) -> Ack {
         let (mut state, ledger) = (self.state.lock(), self.clone());
-        let number = state.first + state.blocks.len();
         if state.is_frozen {
             return Ack::new(|_| {});
         }
-        state.blocks.push_back((cursor, false));
+        let number = state.next_number;
+        state.next_number += 1;
+        state.blocks.push_back(Block { number, last_cursor, is_settled: false });
         Ack::new(move |outcome| ledger.note(number, outcome))
     }
 
-    fn note(&self, number: usize, outcome: Outcome) {
+    pub fn is_frozen(&self) -> bool {
+        self.state.lock().is_frozen
+    }
+
+    /// Lets blocks count again, and gives the cursor before the one that failed.
+    pub fn thaw(&self) -> String {
         let state = &mut *self.state.lock();
-        let (place, had_news) = (number - state.first, state.unsaved.is_some());
+        state.is_frozen = false;
+        state.blocks.back().map_or(&state.settled, |block| &block.last_cursor).clone()
+    }
+
+    fn note(&self, number: u64, outcome: Outcome) {
+        let state = &mut *self.state.lock();
+        let Ok(place) = state.blocks.binary_search_by_key(&number, |block| block.number) else { return };
         if outcome == Outcome::Failed {
             state.blocks.truncate(place);
             state.is_frozen = true;
-        } else if let Some((_, is_settled)) = state.blocks.get_mut(place) {
-            *is_settled = true;
+            return self.ring();
         }
-        while let Some((cursor, _)) = state.blocks.pop_front_if(|(_, is_settled)| *is_settled) {
-            (state.unsaved, state.first) = (Some(cursor), state.first + 1);
+        state.blocks[place].is_settled = true;
+        let had_news = state.unsaved.is_some();
+        while let Some(block) = state.blocks.pop_front_if(|block| block.is_settled) {
+            state.settled.clone_from(state.unsaved.insert(block.last_cursor));
         }
         if !had_news && state.unsaved.is_some() {
             self.ring();
@@ -97,7 +118,7 @@ mod tests {
 
     #[test]
     fn the_cursor_follows_the_settled_prefix_and_never_passes_a_failure() {
-        let ledger = Ledger::new().unwrap();
+        let ledger = Ledger::new(String::new()).unwrap();
         let [a, b, c, d, e] = ["a", "b", "c", "d", "e"].map(|cursor| ledger.add(cursor.into()));
         b.settle();
         assert_eq!(ledger.take_news(), None);
@@ -108,5 +129,21 @@ mod tests {
         c.settle();
         ledger.add("f".into()).settle();
         assert_eq!((ledger.take_news().as_deref(), ledger.has_news()), (Some("c"), false));
+    }
+
+    #[test]
+    fn after_a_failure_reading_goes_back_and_the_cursor_moves_again() {
+        let ledger = Ledger::new("start".into()).unwrap();
+        drop(ledger.add("a".into()));
+        assert!(ledger.is_frozen());
+        assert_eq!(ledger.thaw(), "start");
+        let [a, b, stale] = ["a", "b", "c"].map(|cursor| ledger.add(cursor.into()));
+        drop(b);
+        assert_eq!(ledger.thaw(), "a");
+        let [b, c] = ["b", "c"].map(|cursor| ledger.add(cursor.into()));
+        [a, b, stale].into_iter().for_each(Ack::settle);
+        assert_eq!((ledger.take_news().as_deref(), ledger.is_frozen()), (Some("b"), false));
+        drop(c);
+        assert_eq!(ledger.thaw(), "b");
     }
 }
