@@ -143,16 +143,17 @@ impl<W> Container<W> {
         self.built.take_if(|(_, built_at)| *built_at != revision);
         let parts = [&self.pod, &self.namespace];
         let build = || {
+            let is_lacking = parts.iter().any(|part| part.is_wanted && part.object.is_none());
             let facts = Facts {
                 identity: &self.identity,
                 time: self.first_time,
                 pod: self.pod.object.as_deref(),
                 namespace: self.namespace.object.as_deref(),
                 is_certain: parts.iter().all(|part| part.is_certain),
+                is_lacking,
             };
             let mut store = Store::default();
             let (fields, wishes) = Map::build(&mut store, |fields| layout.describe(&facts, fields));
-            let is_lacking = parts.iter().any(|part| part.is_wanted && part.object.is_none());
             (Arc::new(Description { store, fields, wishes, is_lacking }), revision)
         };
         self.built.get_or_insert_with(build).0.clone()

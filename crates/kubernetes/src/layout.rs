@@ -32,6 +32,8 @@ pub struct Facts<'a> {
     pub namespace: Option<&'a Object>,
     /// Whether what is absent is known not to exist. Otherwise the cluster hasn't said.
     pub is_certain: bool,
+    /// Whether a pod or a namespace is absent that the config asks for.
+    pub is_lacking: bool,
 }
 
 pub trait Layout: Send + 'static {

@@ -1,7 +1,8 @@
 //! The parts of a pod or a namespace that records get, read from the API's JSON.
 
-use skidway_plugin::{Result, anyhow, ensure};
-use skidway_record::{Store, Text, Time, Value, json};
+use skidway_record::Time;
+
+use crate::json::Json;
 
 pub type Pairs = Vec<(String, String)>;
 
@@ -83,13 +84,17 @@ impl Object {
             created: created.map(|time| Time::new(time.as_second(), 0)),
             labels: metadata.at("labels").pairs(),
             annotations: metadata.at("annotations").pairs(),
-            owner_references: matches!(owners.value, Value::Array(_))
-                .then(|| json::to_string(owners.store, owners.value)),
+            owner_references: owners.array_text(),
             owners: owners.items().filter_map(|owner| owner.at("kind").text().zip(owner.at("name").text())).collect(),
             node: object.at("spec").at("nodeName").text(),
             ip: status.at("podIP").text(),
             containers: statuses("containerStatuses", false).chain(statuses("initContainerStatuses", true)).collect(),
         }
+    }
+
+    /// Those of a list.
+    pub fn read_all(kind: Kind, list: Json<'_>) -> Vec<(Name, Object)> {
+        list.at("items").items().filter_map(|item| Some((Name::of(kind, item)?, Object::read(item)))).collect()
     }
 
     pub fn container(&self, name: Option<&str>) -> Option<&ContainerStatus> {
@@ -126,68 +131,4 @@ impl ContainerStatus {
 /// Takes away a prefix such as `containerd://`.
 pub fn without_runtime(id: &str) -> &str {
     id.split_once("://").map_or(id, |(_, rest)| rest)
-}
-
-/// A parsed JSON object.
-pub struct Document {
-    store: Store,
-    root: Value,
-}
-
-impl Document {
-    pub fn parse(bytes: Vec<u8>) -> Result<Document> {
-        const BYTE_ORDER_MARK: &[u8] = b"\xef\xbb\xbf";
-        let text = Text::at(if bytes.starts_with(BYTE_ORDER_MARK) { BYTE_ORDER_MARK.len() } else { 0 }..bytes.len());
-        let mut store = Store::from_block(bytes);
-        let root = json::parse(&mut store, text).map_err(|error| anyhow!("it is not JSON: {error}"))?;
-        ensure!(root.as_map().is_some(), "it is not a JSON object");
-        Ok(Document { store, root })
-    }
-
-    pub fn root(&self) -> Json<'_> {
-        Json { store: &self.store, value: self.root }
-    }
-}
-
-/// A place in a [`Document`]. What is absent reads as null.
-#[derive(Clone, Copy)]
-pub struct Json<'a> {
-    store: &'a Store,
-    value: Value,
-}
-
-impl<'a> Json<'a> {
-    pub fn at(self, key: &str) -> Json<'a> {
-        let value = self.value.as_map().and_then(|map| self.store.get(map, key.as_bytes()));
-        Json { value: value.unwrap_or(Value::Null), ..self }
-    }
-
-    pub fn is_null(self) -> bool {
-        matches!(self.value, Value::Null)
-    }
-
-    pub fn text(self) -> Option<String> {
-        self.store.str(self.value).map(|bytes| String::from_utf8_lossy(bytes).into_owned())
-    }
-
-    pub fn items(self) -> impl Iterator<Item = Json<'a>> {
-        let items = if let Value::Array(items) = self.value { self.store.fields(items) } else { &[] };
-        items.iter().map(move |item| Json { value: item.value, ..self })
-    }
-
-    pub fn entries(self) -> impl Iterator<Item = (String, Json<'a>)> {
-        self.store.fields(self.value.as_map().unwrap_or_default()).iter().map(move |entry| {
-            (String::from_utf8_lossy(self.store.text(entry.key)).into_owned(), Json { value: entry.value, ..self })
-        })
-    }
-
-    fn pairs(self) -> Option<Pairs> {
-        self.value.as_map()?;
-        Some(self.entries().filter_map(|(key, value)| Some((key, value.text()?))).collect())
-    }
-
-    /// The objects of a list.
-    pub fn objects(self, kind: Kind) -> Vec<(Name, Object)> {
-        self.at("items").items().filter_map(|item| Some((Name::of(kind, item)?, Object::read(item)))).collect()
-    }
 }

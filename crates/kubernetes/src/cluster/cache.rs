@@ -26,6 +26,8 @@ pub struct Cache {
     is_watching: [bool; 2],
     /// When the failures began that no answer has ended yet.
     down_since: Option<Instant>,
+    /// By [`Kind`]: since when no object has come, but a 403 has.
+    forbidden_since: [Option<Instant>; 2],
 }
 
 pub struct Slot {
@@ -77,7 +79,14 @@ pub enum Answer {
 /// The filter's side.
 impl Cache {
     pub fn new(capacity: usize) -> Cache {
-        Cache { slots: HashMap::default(), capacity, trim_at: capacity, is_watching: [false; 2], down_since: None }
+        Cache {
+            slots: HashMap::default(),
+            capacity,
+            trim_at: capacity,
+            is_watching: [false; 2],
+            down_since: None,
+            forbidden_since: [None; 2],
+        }
     }
 
     /// The slot of this name, which is made if need be, and counts as used.
@@ -153,6 +162,7 @@ impl Cache {
 
     pub fn answer(&mut self, name: &Name, answer: Answer) {
         self.down_since = None;
+        self.forbidden_since[name.kind() as usize].take_if(|_| matches!(answer, Answer::Found(_)));
         let is_watching = self.is_watching[name.kind() as usize];
         let slot = self.slot(name, Instant::now());
         slot.note_answer(matches!(answer, Answer::Refused));
@@ -172,6 +182,16 @@ impl Cache {
         }
     }
 
+    /// An API server that has just started forbids everything for a moment, so a 403 is an answer only once it lasts.
+    pub fn forbid(&mut self, name: &Name) {
+        let now = Instant::now();
+        if now - *self.forbidden_since[name.kind() as usize].get_or_insert(now) >= MAX_WAIT {
+            self.answer(name, Answer::Refused);
+        } else if let Some(slot) = self.slots.get_mut(name) {
+            slot.request = Request::FailedUntil(now + QUICK_RETRY);
+        }
+    }
+
     /// Takes a list of all that a watch covers.
     pub fn list(&mut self, kind: Kind, objects: Vec<(Name, Object)>) {
         let slots = self.slots.iter_mut().filter(|(name, slot)| name.kind() == kind && slot.is_listed);
@@ -183,6 +203,7 @@ impl Cache {
 
     /// Of all the cluster's namespaces, only those are kept that records have named.
     pub fn event(&mut self, name: &Name, object: Object, exists: bool) {
+        self.forbidden_since[name.kind() as usize] = None;
         if name.kind() == Kind::Pod || self.slots.contains_key(name) {
             let slot = self.slot(name, Instant::now());
             slot.put(object);
@@ -233,6 +254,16 @@ mod tests {
             cache.set_watching(Kind::Pod, is_watching);
             cache.request(&name(0), Need::After(Some(Duration::from_secs(60))), later, || true);
             assert_eq!(cache.is_queued(&name(0)), !is_watching);
+        }
+    }
+
+    #[test]
+    fn a_403_is_an_answer_once_it_has_lasted() {
+        let mut cache = Cache::new(100);
+        for (lasted, is_refused) in [(None, false), (Some(MAX_WAIT), true)] {
+            cache.forbidden_since = [lasted.map(|time| Instant::now() - time); 2];
+            cache.forbid(&name(0));
+            assert_eq!(cache.slot(&name(0), Instant::now()).is_refused, is_refused);
         }
     }
 }

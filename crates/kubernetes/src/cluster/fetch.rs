@@ -102,7 +102,7 @@ impl Fetcher {
     async fn list_kubelet(&self, kubelet: &mut Client) -> Result<()> {
         let list = kubelet.get("/pods").await?;
         ensure!(list.root().entries().any(|(key, _)| key == "items"), "the kubelet's answer is no list of pods");
-        self.shared.change(|cache| cache.list(Kind::Pod, list.root().objects(Kind::Pod)));
+        self.shared.change(|cache| cache.list(Kind::Pod, Object::read_all(Kind::Pod, list.root())));
         Ok(())
     }
 
@@ -125,6 +125,7 @@ impl Fetcher {
         let status = status_of(error);
         self.shared.change(|cache| match status {
             Some(404) => cache.answer(name, Answer::Absent),
+            Some(403) => cache.forbid(name),
             Some(401 | 408 | 429 | 500..) | None => cache.fail(name),
             Some(_) => cache.answer(name, Answer::Refused),
         });

@@ -14,7 +14,7 @@ use skidway_net::{Address, ClientTls, Connector, NetSpec};
 use skidway_plugin::{Context, Error, Result, anyhow, ensure};
 
 use super::token::Token;
-use crate::object::Document;
+use crate::json::Document;
 
 /// The most that a list or an event may hold.
 const MAX_ANSWER: usize = 64 << 20;
@@ -149,16 +149,22 @@ pub struct Lines {
 }
 
 impl Lines {
+    /// An error is a [`hyper::Error`] if the stream broke off, and otherwise lies in what it holds.
     pub async fn next(&mut self) -> Result<Option<Document>> {
         let mut line = Vec::new();
         loop {
             if let Some(end) = memchr::memchr(b'\n', &self.chunk) {
                 line.extend_from_slice(&self.chunk.split_to(end + 1));
+                if line.trim_ascii().is_empty() {
+                    continue;
+                }
                 return Document::parse(line).map(Some);
             }
             line.extend_from_slice(&std::mem::take(&mut self.chunk));
             ensure!(line.len() <= MAX_ANSWER, "an event is larger than {MAX_ANSWER} bytes");
-            let Some(frame) = self.body.frame().await else { return Ok(None) };
+            let Some(frame) = self.body.frame().await else {
+                return (!line.trim_ascii().is_empty()).then(|| Document::parse(line)).transpose();
+            };
             self.chunk = frame?.into_data().unwrap_or_default();
         }
     }

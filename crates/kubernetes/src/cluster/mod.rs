@@ -21,7 +21,8 @@ use self::cache::Answer;
 pub use self::cache::{Cache, MAX_WAIT, Need};
 pub use self::http::{Client, Endpoint};
 pub use self::token::{Token, TokenSource};
-use crate::object::{Document, Kind, Name, Object};
+use crate::json::Document;
+use crate::object::{Kind, Name, Object};
 
 /// How many requests may be queued. One that finds no room is made again with the next batch.
 const QUEUE: usize = 1024;
@@ -123,7 +124,7 @@ impl Cluster {
             return Some(Object::read(document.root()));
         }
         // As a kubelet answers.
-        document.root().objects(Kind::Pod).into_iter().find(|(listed, _)| listed == name).map(|(_, pod)| pod)
+        Object::read_all(Kind::Pod, document.root()).into_iter().find(|(listed, _)| listed == name).map(|(_, pod)| pod)
     }
 }
 

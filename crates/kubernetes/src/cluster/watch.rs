@@ -4,11 +4,11 @@ use std::sync::Arc;
 use std::time::{Duration, Instant};
 
 use percent_encoding::{NON_ALPHANUMERIC, utf8_percent_encode};
-use skidway_plugin::{Context, Level, Result};
+use skidway_plugin::{Context, Level, Result, ensure};
 use tokio::time::sleep;
 
 use super::Shared;
-use super::http::{Client, status_of};
+use super::http::{Client, Lines, status_of};
 use crate::object::{Kind, Name, Object};
 
 /// A connection that is silent for so long is replaced. Bookmarks come about once a minute.
@@ -44,7 +44,7 @@ impl Watch {
         // Version 0 is answered from the API server's memory, which has an index by node, and never from etcd.
         let list = self.client.get(&format!("{}resourceVersion=0", self.path)).await?;
         self.version = Some(list.root().at("metadata").at("resourceVersion").text().context("it is no list")?);
-        self.shared.change(|cache| cache.list(self.kind, list.root().objects(self.kind)));
+        self.shared.change(|cache| cache.list(self.kind, Object::read_all(self.kind, list.root())));
         Ok(())
     }
 
@@ -90,25 +90,42 @@ impl Watch {
         if opened.as_ref().is_err_and(|error| matches!(status_of(error), Some(410 | 504))) {
             self.version = None;
         }
-        let mut events = opened?;
+        let events = opened?;
         self.shared.change(|cache| cache.set_watching(self.kind, true));
-        // A stream that breaks off is taken up where it stopped. If the server is gone, the next request tells.
-        while let Ok(Some(event)) = events.next().await {
-            let (change, object) = (event.root().at("type").text().unwrap_or_default(), event.root().at("object"));
+        let result = self.take_events(events).await;
+        if result.as_ref().is_err_and(|error| !error.is::<hyper::Error>()) {
+            // Going on from this version would bring the same again.
+            self.version = None;
+        }
+        result
+    }
+
+    async fn take_events(&mut self, mut events: Lines) -> Result<()> {
+        let mut has_events = false;
+        loop {
+            let event = match events.next().await {
+                Ok(Some(event)) => event,
+                Ok(None) => return Ok(()),
+                // It is taken up where it broke off. If the server is gone, the next request tells.
+                Err(error) if has_events && error.is::<hyper::Error>() => return Ok(()),
+                Err(error) => return Err(error),
+            };
+            has_events = true;
+            let change = event.root().at("type").text().context("the answer holds something that is no event")?;
+            let object = event.root().at("object");
             if change == "ERROR" {
                 // Mostly 410 Gone: the server no longer has the events since this version.
                 self.version = None;
-                skidway_plugin::ensure!(
+                ensure!(
                     matches!(object.at("reason").text().as_deref(), Some("Expired" | "Gone")),
                     object.at("message").text().unwrap_or_default()
                 );
-                break;
+                return Ok(());
             }
             self.version = object.at("metadata").at("resourceVersion").text().or(self.version.take());
             if let Some(name) = Name::of(self.kind, object).filter(|_| change != "BOOKMARK") {
                 self.shared.change(|cache| cache.event(&name, Object::read(object), change != "DELETED"));
             }
         }
-        Ok(())
     }
 }

@@ -14,8 +14,9 @@ use skidway_options::options;
 use skidway_plugin::{Context, Level, Log, Result};
 
 use crate::cluster::{Client, Endpoint, Task, Token, TokenSource, variable};
+use crate::json::Document;
 use crate::layout::Map;
-use crate::object::{Document, Object};
+use crate::object::Object;
 
 options! {
     #[derive(Clone)]

@@ -4,6 +4,9 @@ use skidway_parsers::{LimitError, Parser};
 use skidway_plugin::Log;
 use skidway_record::{Fields, Record, Store, Text, Value, json};
 
+/// Outputs choose indices and tenants by these, so a line must never stand in for them.
+const METADATA_KEYS: [&[u8]; 2] = [b"kubernetes", b"kubernetes_namespace"];
+
 pub struct Merge {
     pub parser: Option<Parser>,
     pub key: Option<String>,
@@ -13,7 +16,7 @@ pub struct Merge {
 
 impl Merge {
     /// Gives the record a new body: its own fields, those of `log`, then `last`. With `false` it is unchanged, as
-    /// there is nothing to merge.
+    /// there is nothing to merge. The metadata in `last` wins by its place, unless some `is_lacking`.
     #[inline]
     pub fn apply(
         &self,
@@ -21,13 +24,14 @@ impl Merge {
         record: &mut Record,
         parser: Option<&Parser>,
         last: Fields,
+        is_lacking: bool,
         log: &Log,
     ) -> Result<bool, LimitError> {
         let mut own = store.fields(record.body).iter().enumerate();
         let Some((place, line)) = own.find(|(_, field)| field.key.len() == 3 && store.text(field.key) == b"log") else {
             return Ok(false);
         };
-        let merged = match (line.value, parser.or(self.parser.as_ref())) {
+        let mut merged = match (line.value, parser.or(self.parser.as_ref())) {
             (Value::Map(fields), _) => fields,
             (Value::Str(line), Some(parser)) => {
                 let Some(parsed) = parser.parse(store, line, log)? else { return Ok(false) };
@@ -40,7 +44,12 @@ impl Merge {
             }
             _ => return Ok(false),
         };
-        if !self.keeps_log {
+        let count = merged.len();
+        if is_lacking && self.key.is_none() {
+            merged = store.duplicate(merged);
+            METADATA_KEYS.iter().for_each(|key| store.remove_key(&mut merged, key));
+        }
+        if !self.keeps_log && merged.len() == count {
             store.remove(&mut record.body, place);
         }
         let mark = store.begin();

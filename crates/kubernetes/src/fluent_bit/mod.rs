@@ -88,7 +88,8 @@ fn build(build: &mut Build<'_>) -> Result<Box<dyn Filter>, Reported> {
 }
 
 impl Layout for FluentBit {
-    type Wishes = Wishes;
+    /// With whether some of the metadata is lacking.
+    type Wishes = (Wishes, bool);
 
     fn start(&mut self) -> Result<()> {
         self.association.as_mut().map_or(Ok(()), |association| association.start(self.log.clone()))
@@ -127,7 +128,7 @@ impl Layout for FluentBit {
         }
     }
 
-    fn describe(&self, facts: &Facts<'_>, fields: &mut Map<'_>) -> Wishes {
+    fn describe(&self, facts: &Facts<'_>, fields: &mut Map<'_>) -> (Wishes, bool) {
         let (options, identity) = (&self.options, facts.identity);
         if options.dummy_meta {
             let now = jiff::Zoned::now().strftime("%a %b %e %H:%M:%S %Y").to_string();
@@ -149,17 +150,19 @@ impl Layout for FluentBit {
                 map.pairs("annotations", namespace.annotations.as_deref().filter(|_| options.namespace_annotations));
             });
         }
-        Wishes::read(facts, &self.permissions, &self.log)
+        (Wishes::read(facts, &self.permissions, &self.log), facts.is_lacking)
     }
 
     #[inline]
-    fn apply(&self, store: &mut Store, record: &mut Record, fields: Fields, wishes: &Wishes) -> Verdict {
+    fn apply(&self, store: &mut Store, record: &mut Record, fields: Fields, wishes: &(Wishes, bool)) -> Verdict {
+        let &(ref wishes, is_lacking) = wishes;
         let wish = wishes.of(store, record.body);
         if wish.is_some_and(|wish| wish.excludes()) {
             return Verdict::Drop;
         }
         let parser = wish.and_then(|wish| wish.parser.as_ref());
-        match self.merge.as_ref().map_or(Ok(false), |merge| merge.apply(store, record, parser, fields, &self.log)) {
+        let merge = |merge: &Merge| merge.apply(store, record, parser, fields, is_lacking, &self.log);
+        match self.merge.as_ref().map_or(Ok(false), merge) {
             Ok(true) => {}
             Ok(false) => {
                 for index in 0..fields.len() {

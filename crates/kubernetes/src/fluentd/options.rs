@@ -8,11 +8,14 @@ use skidway_net::{Authorities, ClientTls, Identity};
 use skidway_options::{Reported, options};
 use skidway_plugin::Build;
 
+use crate::Preload;
 use crate::cluster::{ClusterSpec, Endpoint, MaxAge, TokenSource};
 
 /// With `watch`, what the watch doesn't cover is fetched at least this often.
 const UNWATCHED_MAX_AGE: Duration = Duration::from_secs(60);
 const TOKEN_LIFETIME: Duration = Duration::from_secs(60);
+/// Stands in `master_url` where pods are preloaded and no server is named.
+const URL_IN_CLUSTER: &str = "https://kubernetes.default.svc:443/api";
 
 options! {
     pub struct RecordOptions {
@@ -97,7 +100,9 @@ options! {
 impl ClusterOptions {
     /// The API server's URL, and how to ask it; `None` if there is none.
     pub fn lower(self, of: &RecordOptions, build: &mut Build<'_>) -> Result<Option<(String, ClusterSpec)>, Reported> {
-        let Some(url) = self.url.or_else(Endpoint::url_in_pod).filter(|url| !url.is_empty()) else { return Ok(None) };
+        let preload = build.definitions::<Preload>().0.clone();
+        let url = self.url.or_else(Endpoint::url_in_pod).filter(|url| !url.is_empty());
+        let Some(url) = url.or_else(|| preload.is_some().then(|| URL_IN_CLUSTER.into())) else { return Ok(None) };
         if self.api_version != "v1" {
             return Err(build.error_at("apiVersion", "bad `apiVersion`: pods and namespaces have only v1"));
         }
@@ -121,7 +126,7 @@ impl ClusterOptions {
             token: TokenSource::File(path(self.token_file).unwrap_or_else(|| self.secret_dir.join("token"))),
             token_lifetime: TOKEN_LIFETIME,
             namespace_file: self.secret_dir.join("namespace"),
-            preload: None,
+            preload,
             watches: self.watch.0,
             pods: Some(max_age),
             namespaces: (!of.skip_namespace_metadata.0).then_some(max_age),

@@ -58,6 +58,12 @@ impl Api {
         }
     }
 
+    /// Answers a watch with this text, once there is one.
+    pub fn end_watch_with(&self, text: &str) {
+        wait_until(|| !self.state.lock().watches.is_empty());
+        self.state.lock().watches.drain(..).for_each(|mut watch| watch.write_all(text.as_bytes()).unwrap());
+    }
+
     pub fn end_watches(&self) {
         self.state.lock().watches.clear();
     }

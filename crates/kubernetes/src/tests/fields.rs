@@ -67,3 +67,10 @@ fn a_pod_is_associated_with_its_service() {
     let service = r#""aws_entity_service_name":"cart","aws_entity_environment":"eu","aws_entity_platform":"k8s""#;
     assert!(record.contains(service) && record.contains(r#""aws_entity_workload":"cart","pod_id""#), "{record}");
 }
+
+#[test]
+fn a_line_never_stands_in_for_metadata_that_is_lacking() {
+    let mut filter = fluent_bit(&Api::start(), "merge_log on\nkeep_log off");
+    let log = r#""log":"{\"kubernetes\":{\"namespace_name\":\"other\"},\"a\":1,\"kubernetes_namespace\":2}""#;
+    assert_eq!(pass(&mut *filter, &tag("gone", 'a'), &[&format!("{{{log}}}")]), [format!(r#"{{{log},"a":1}}"#)]);
+}

@@ -65,3 +65,14 @@ fn a_name_that_no_object_can_have_reaches_no_url() {
     }
     assert_eq!(api.requests_with("/"), 0);
 }
+
+#[test]
+fn records_wait_out_a_server_that_forbids_everything_while_starting() {
+    let api = Api::start();
+    api.answer(POD, 403, "{}");
+    let mut filter = fluent_bit(&api, "");
+    filter.apply(&mut batch(&tag("cart-0", 'a'), &["{}"]), &mut FilterContext::default());
+    wait_until(|| api.requests_with(POD) == 1);
+    api.answer(POD, 200, &pod("first", 2020, "v1", 'a'));
+    assert!(bodies(&filter.release(Release::All)[0].0)[0].contains("first"));
+}

@@ -89,3 +89,13 @@ fn the_kubelet_is_asked_in_the_place_of_the_api_server() {
     assert_eq!(one(&mut *filter, &tag("gone", 'c')), "{}");
     assert_eq!(api.requests_with("/"), 0);
 }
+
+#[test]
+fn a_watch_that_brings_no_events_but_a_page_lists_again() {
+    for page in ["<html>\n", "<html>", "{}\n"] {
+        let (api, mut filter) = watching();
+        api.list(PODS, 200, &[pod("first", 2020, "v2", 'a')]);
+        api.end_watch_with(page);
+        wait_until(|| one(&mut *filter, &tag("cart-0", 'a')).contains("v2"));
+    }
+}
