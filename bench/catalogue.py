@@ -60,6 +60,8 @@ class Workload:
     config: str
     make_record: inputs.MakeRecord
     peer: str = "fluent-bit"
+    # For records that are large or slow: the run has this many times fewer.
+    size: int = 1
     # The config drops the input lines that hold this.
     drops: bytes | None = None
     # Otherwise the run gets SIGTERM once every record is out.
@@ -107,6 +109,11 @@ WORKLOADS = {
         receiver=cluster.ClusterHandler,
         difference=difference_in_any_order,
     ),
-    "fluentd": Workload("fluentd.conf", inputs.nested_line, peer="fluentd", ends_by_itself=False),
-    "ruby": Workload("ruby.conf", inputs.json_line, peer="fluentd", drops=DEBUG, ends_by_itself=False),
+    "wide": Workload("json.yaml", inputs.with_fields(200), size=20),
+    "deep": Workload("json.yaml", inputs.deep_line, size=4, drops=DEBUG),
+    "non-ascii": Workload("json.yaml", inputs.foreign_line, size=2),
+    "long": Workload("plain.yaml", inputs.long_line, size=100),
+    "chain": Workload("chain.yaml", inputs.json_line, size=4),
+    "fluentd": Workload("fluentd.conf", inputs.nested_line, peer="fluentd", size=4, ends_by_itself=False),
+    "ruby": Workload("ruby.conf", inputs.json_line, peer="fluentd", size=4, drops=DEBUG, ends_by_itself=False),
 }

@@ -38,6 +38,7 @@ WORDS = [
     "queue",
     "drained",
 ]
+FOREIGN = ["запрос", "выполнен", "ошибка", "接続が切れました", "请求已完成", "σφάλμα", "요청", "🙂"]
 AGENTS = [
     "Mozilla/5.0 (X11; Linux x86_64) AppleWebKit/537.36 (KHTML, like Gecko) Chrome/126.0 Safari/537.36",
     "Mozilla/5.0 (iPhone; CPU iPhone OS 17_5 like Mac OS X) AppleWebKit/605.1.15 Mobile/15E148",
@@ -89,6 +90,31 @@ def java_lines(rng: random.Random, at: datetime) -> str:
         line += "\njava.lang.IllegalStateException: empty cart"
         line += "".join(f"\n\tat com.example.shop.Step{n}.run(Step{n}.java:{rng.randrange(400)})" for n in range(12))
     return line
+
+
+def with_fields(count: int) -> MakeRecord:
+    def make_record(rng: random.Random, at: datetime) -> str:
+        fields = {f"field_{n}": rng.choice(WORDS[:16]) if n % 3 else rng.randrange(10**5) for n in range(count)}
+        return json.dumps({"time": f"{at:%Y-%m-%dT%H:%M:%S}.000+0000", "level": "info", **fields})
+
+    make_record.__name__ = f"fields{count}"
+    return make_record
+
+
+def deep_line(rng: random.Random, at: datetime) -> str:
+    inner: object = sentence(rng)
+    for depth in range(12):
+        inner = {"name": rng.choice(WORDS), "cause": [inner] if depth % 3 == 0 else inner}
+    return json_line(rng, at).removesuffix("}") + f',"error":{json.dumps(inner)}}}'
+
+
+def foreign_line(rng: random.Random, at: datetime) -> str:
+    record = {"time": f"{at:%Y-%m-%dT%H:%M:%S}.000+0000", "level": "info", "msg": " ".join(rng.choices(FOREIGN, k=20))}
+    return json.dumps(record, ensure_ascii=False)
+
+
+def long_line(rng: random.Random, at: datetime) -> str:
+    return " ".join(access_line(rng, at) for _ in range(100))
 
 
 def make_input(make_record: MakeRecord, records: int, seed: int) -> Path:
