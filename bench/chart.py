@@ -23,11 +23,15 @@ def draw(path: Path, ratios: list[tuple[str, str, float]]) -> None:
     rows = sorted(ratios, key=lambda row: (row[1], -row[2]))
     height = TOP + len(rows) * ROW + 8
     lines = [
-        f'<svg xmlns="http://www.w3.org/2000/svg" width="{LEFT + WIDTH + 60}" height="{height}" '
-        'font-family="sans-serif" font-size="13" fill="#1a202c">',
+        (
+            f'<svg xmlns="http://www.w3.org/2000/svg" width="{LEFT + WIDTH + 60}" height="{height}" '
+            'font-family="sans-serif" font-size="13" fill="#1a202c">'
+        ),
         '<rect width="100%" height="100%" fill="#fff"/>',
-        f'<text x="{LEFT}" y="20">CPU time of <tspan fill="#2b6cb0" font-weight="bold">Fluent Bit</tspan> or '
-        '<tspan fill="#b7791f" font-weight="bold">Fluentd</tspan>, over Skidway\'s</text>',
+        (
+            f'<text x="{LEFT}" y="20">CPU time of <tspan fill="#2b6cb0" font-weight="bold">Fluent Bit</tspan> or '
+            '<tspan fill="#b7791f" font-weight="bold">Fluentd</tspan>, over Skidway\'s</text>'
+        ),
         *(bar(row, *ratio) for row, ratio in enumerate(rows)),
         "</svg>",
     ]
