@@ -4,7 +4,7 @@ use std::path::PathBuf;
 use std::time::Instant;
 
 use serde_json::Value;
-use skidway_kubernetes::{FILTERS, FLUENTD_FILTERS};
+use skidway_kubernetes::{FILTERS, FLUENTD_FILTERS, Preload};
 use skidway_options::{Entry, Node, Reported};
 use skidway_plugin::{Ack, Build, Filter, FilterContext, FilterPlugin, Release, Stop};
 use skidway_record::Batch;
@@ -51,27 +51,34 @@ pub fn fluentd_stand_ins() -> &'static [FilterPlugin] {
     FLUENTD_FILTERS.iter().map(|real| FilterPlugin { build: build_fluentd, ..*real }).collect::<Vec<_>>().leak()
 }
 
-fn build_fluent_bit(build: &mut Build<'_>) -> Result<Box<dyn Filter>, Reported> {
+/// The folder with the case's pods, if it has any.
+fn write_pods(build: &mut Build<'_>) -> Result<Option<PathBuf>, Reported> {
     let Pods { folder, given } = build.definitions::<Pods>().clone();
+    if given.is_empty() {
+        return Ok(None);
+    }
     let written = std::fs::create_dir_all(&folder)
         .and_then(|()| given.iter().try_for_each(|pod| std::fs::write(folder.join(&pod.file_name), &pod.json)));
     written.map_err(|why| build.error_at(PRELOAD, format!("can't write the case's pods: {why}")))?;
-    let folder = folder.to_string_lossy();
-    let setting = match (given.is_empty(), build.section.get(PRELOAD)) {
-        (false, _) => Some((PRELOAD, &*folder)),
-        (true, None) => Some(("use_tag_for_meta", "on")),
-        (true, Some(_)) => None,
+    Ok(Some(folder))
+}
+
+fn build_fluent_bit(build: &mut Build<'_>) -> Result<Box<dyn Filter>, Reported> {
+    let folder = write_pods(build)?.map(|folder| folder.to_string_lossy().into_owned());
+    let setting = match (&folder, build.section.get(PRELOAD)) {
+        (Some(folder), _) => Some((PRELOAD, &**folder)),
+        (None, None) => Some(("use_tag_for_meta", "on")),
+        (None, Some(_)) => None,
     };
     Ok(Box::new(Unstarted { real: build_real(FILTERS, setting, build)?, trusts_records: false }))
 }
 
 fn build_fluentd(build: &mut Build<'_>) -> Result<Box<dyn Filter>, Reported> {
-    if !build.definitions::<Pods>().given.is_empty() {
-        let why = "this filter takes no `pods` in a test; give the case `records` that have their `kubernetes` field";
-        return Err(build.error_at("@type", why));
-    }
-    let real = build_real(FLUENTD_FILTERS, Some(("kubernetes_url", "")), build)?;
-    Ok(Box::new(Unstarted { real, trusts_records: true }))
+    let folder = write_pods(build)?;
+    let has_pods = folder.is_some();
+    *build.definitions() = Preload(folder);
+    let setting = (!has_pods || build.section.get("kubernetes_url").is_none()).then_some(("kubernetes_url", ""));
+    Ok(Box::new(Unstarted { real: build_real(FLUENTD_FILTERS, setting, build)?, trusts_records: !has_pods }))
 }
 
 fn build_real(

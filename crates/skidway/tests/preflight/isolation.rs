@@ -130,9 +130,17 @@ tests:
     expect:
       file:
         - has: {count: 1, kubernetes: {labels: {team: sales}}}
+  - path: /var/log/containers/cart-1_shop_app-ID.log
+    lines: ['{}']
+    pods:
+      - metadata: {name: cart-1, namespace: shop, labels: {team: sales}}
+      - {kind: Namespace, metadata: {name: shop, labels: {env: test}}}
+    expect:
+      file:
+        - has: {kubernetes: {labels: {team: sales}, namespace_labels: {env: test}}}
 ";
     let state = [("offsets.pos", "as it was"), ("count.json", "{\"count\": 7}")];
     let files =
         [("fluent.conf", config), ("plugins/caller.rb", plugin), ("fluent.test.yaml", tests), state[0], state[1]];
-    assert_leaves_no_trace(&files, 2);
+    assert_leaves_no_trace(&files, 3);
 }
