@@ -141,9 +141,10 @@ def a_large_idle_pipeline_is_connected_and_can_be_seen_whole(lab: Lab, browser: 
     browser.wait_for(stage("modify.0"), "no records yet")
     links = browser.evaluate("document.querySelectorAll('.link.expected').length")
     require(links == 14, f"{links} links are drawn")
-    require(browser.evaluate("viewport.scrollLeft > 0"), "the view starts beside the graph's middle")
+    view = "document.getElementById('viewport')"
+    require(browser.evaluate(f"{view}.scrollLeft > 0"), "the view starts beside the graph's middle")
     browser.click("#fit")
-    require(browser.evaluate("viewport.scrollWidth <= viewport.clientWidth"), "the graph doesn't fit")
+    require(browser.evaluate(f"{view}.scrollWidth <= {view}.clientWidth"), "the graph doesn't fit")
     browser.screenshot("idle")
     return f"{links} links before any record"
 

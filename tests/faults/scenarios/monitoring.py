@@ -4,6 +4,7 @@ import hashlib
 import http.client
 import json
 import os
+import random
 from contextlib import closing
 from typing import Any
 
@@ -143,6 +144,9 @@ def of_many_dead_letters_the_latest_are_shown(rig: Rig) -> str:
     same(shown, [f"late {number}" for number in range(29, 4, -1)])
     same(monitor.json("/api/skidway/dead-letters")["is_partial"], True)
     same(monitor.json("/api/skidway/dead-letters?stage=output:null:null.0"), {"letters": [], "is_partial": False})
+    rig.append("".join(f"{random.Random(n).randbytes(100_000).hex()}\n" for n in range(50)))
+    of_another = "/api/skidway/dead-letters?stage=output:null:null.0"
+    wait_until(lambda: monitor.json(of_another)["is_partial"], "a search of the store's end passes for a whole one")
     return f"the last {len(shown)}"
 
 
@@ -197,7 +201,8 @@ def metrics_are_no_records_and_outlast_a_reload(rig: Rig) -> str:
         "filters": [counter],
         "outputs": [{**output, "processors": {"metrics": [{"name": "labels", "insert": "a b"}]}}],
     }
-    rig.write_config("main.yaml", json.dumps({"service": monitor.service({"hot_reload": "on"}), "pipeline": sections}))
+    config = {"service": monitor.service({"hot_reload": "on"}), "pipeline": sections}
+    rig.write_config("main.yaml", json.dumps(config, default=str))
     monitor.start(rig)
     exporter.wait_for_line("/metrics", 'log_metric_counter_a{a="b"} 2')
     metrics = monitor.metrics()
