@@ -75,10 +75,10 @@ def fifty_reloads_under_load(rig: Rig) -> str:
     bulk = Receiver().listen()
 
     def configure(round_: int) -> None:
-        changing = {"alias": f"v{round_ // 2}", "tag": f"app.{round_ // 2}"}
-        from_top = {"name": "tail", "path": "top.log", "read_from_head": "on", **changing}
+        changing: Section = {"alias": f"v{round_ // 2}", "tag": f"app.{round_ // 2}"}
+        from_top: Section = {"name": "tail", "path": "top.log", "read_from_head": "on", **changing}
         kept = [tcp(port, {"tag": "app"}), rig.tail({"tag": "bulk", "db": "bulk.db"}, "bulk.log")]
-        outputs = [{"name": "null", "match": "*"}] * (round_ % 2)
+        outputs: list[Section] = [{"name": "null", "match": "*"}] * (round_ % 2)
         outputs = [*outputs, receiver.output({"match": "app*"}), bulk.output({"match": "bulk"})]
         rig.configure([*kept, rig.tail(changing), from_top, rig.http(changing)], outputs, filters=[mark(round_)])
 
