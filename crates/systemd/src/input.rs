@@ -91,6 +91,11 @@ impl Input for Systemd {
         true
     }
 
+    fn probe(&mut self) -> Result<()> {
+        let api = Api::get()?;
+        if self.spec.awaits_folder { Ok(()) } else { self.open(api).map(drop) }
+    }
+
     fn close(&mut self) -> Result<()> {
         self.ledger.take().and_then(|ledger| ledger.take_news()).map_or(Ok(()), |cursor| self.cursors.save(&cursor))
     }

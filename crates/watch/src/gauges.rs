@@ -17,7 +17,7 @@ pub const START_TIME: Metric =
     Metric::new("fluentbit_process_start_time_seconds", "When the process started, in seconds since 1970.");
 pub const BUILD_INFO: Metric = Metric::new("fluentbit_build_info", "The version of the program.");
 const RELOADS: Metric = Metric::new("fluentbit_hot_reloaded_times", "Reloads that succeeded.");
-const FAILED_RELOADS: Metric = Metric::new("skidway_failed_reloads_total", "Reloads that left the old config running.");
+const FAILED_RELOADS: Metric = Metric::new("skidway_failed_reloads_total", "Reloads that failed, in whole or in part.");
 
 static START: LazyLock<(Instant, SystemTime)> = LazyLock::new(|| (Instant::now(), SystemTime::now()));
 static COLLECTOR: LazyLock<Collector> = LazyLock::new(|| Collector::new(collect));
