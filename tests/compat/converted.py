@@ -16,6 +16,8 @@ from pathlib import Path
 from run import Case, check, load
 
 CASES = Path(__file__).parent / "cases"
+# What convert wrote to standard error, in the case's folder.
+MESSAGES = ".converted"
 CONFIG = re.compile(r"(?:^|(?<= ))(?:-c ?|--config[ =])(\S+)")
 FLUENTD_SECTION = re.compile(rb"(?m)^<(source|match|filter|label)\b")
 
@@ -28,10 +30,11 @@ def converted(case: Case, binary: str) -> Case | None:
         return None
     folder = re.search(r"(?:^| )(?:-w|--workdir)[ =](\S+)", case.get("run"))
     classic = found[1].replace("@DIR@", '"$PWD"')
-    convert = f"{shlex.quote(binary)} convert {classic} -o {classic}.yaml 2>/dev/null && rm {classic}"
+    convert = f'{shlex.quote(binary)} convert {classic} -o {classic}.yaml 2>"$OLDPWD/{MESSAGES}" && rm {classic}'
     if case.get("exit") == "error":
         # A config that convert refuses in good order has no YAML, so its run fails too.
         convert += " || test $? = 1"
+    convert += f' || {{ cat "$OLDPWD/{MESSAGES}" >&2; false; }}'
     steps = [*case.header.get("before", []), f"cd {folder[1] if folder else '.'} && {convert}"]
     header = {
         **case.header,
@@ -39,7 +42,7 @@ def converted(case: Case, binary: str) -> Case | None:
         "before": ["\n".join(steps)],
     }
     # Messages name the classic file and its lines.
-    header["stderr-has"] = [] if case.get("exit") == "error" else without_places(case.header.get("stderr-has", []))
+    header["stderr-has"] = without_places(case.header.get("stderr-has", []))
     return replace(case, header=header)
 
 
@@ -61,8 +64,10 @@ def main() -> int:
     def faults_of(case: Case) -> list[str]:
         if args.run_with:
             case.header["stderr-has"] = []
+        # The reason for an error must come from convert or from the run.
+        first = ["sh", "-c", f'cat {MESSAGES} >&2; exec "$@"', "sh"] if case.get("exit") == "error" else []
         try:
-            return check(case, [args.run_with or args.binary])
+            return check(case, [*first, args.run_with or args.binary])
         except subprocess.CalledProcessError:
             return ["the config was not converted"]
 

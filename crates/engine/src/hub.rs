@@ -126,9 +126,7 @@ impl Hub {
     }
 
     fn release_all(&self, routing: &mut MutexGuard<'_, Routing>) {
-        // Each round takes records one retagging further, and a cycle of rules must not keep the run from ending.
-        const MAX_ROUNDS: usize = 16;
-        for _ in 0..MAX_ROUNDS {
+        for _ in 0..crate::rehearsal::MAX_ROUNDS {
             let any = routing.router.release(Release::All, &mut self.dispatch(false));
             self.release_overdue(routing);
             if !any {

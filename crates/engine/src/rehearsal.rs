@@ -1,18 +1,18 @@
-//! A pipeline's filters and rules alone, on the calling thread: no input or output starts, and nothing is kept.
+//! A pipeline's filters and rules alone, on the calling thread: nothing is read, delivered or kept.
 
 use std::mem::take;
 use std::sync::Arc;
 use std::time::Instant;
 
 use skidway_buffer::Trail;
-use skidway_plugin::{Ack, Intake, Log, Release, Result};
+use skidway_plugin::{Ack, Chunk, Context, Intake, Log, Release, Result, SendError, anyhow};
 use skidway_record::Batch;
 
-use crate::Pipeline;
 use crate::routing::{Exits, NO_INPUT, Router};
+use crate::{OutputNode, Pipeline};
 
-/// Each round of releases takes records one retagging further, and a cycle of rules must end.
-const MAX_ROUNDS: usize = 1024;
+/// Of releases at the end of a run or a rehearsal. Each takes records one retagging further, and a cycle must end.
+pub(crate) const MAX_ROUNDS: usize = 16;
 
 /// Where the records of a [`rehearse`] ended up.
 #[derive(Default)]
@@ -42,8 +42,9 @@ impl Intake for Tray {
     fn progress(&self, _done: u64, _total: Option<u64>) {}
 }
 
-/// Routes the batches, each from the input that is its `source`, and ends as a batch run does.
-pub fn rehearse(pipeline: Pipeline, batches: Vec<Batch>) -> Result<Arrivals> {
+/// Routes the batches, each from the input that is its `source`, and ends as a batch run does. The outputs at
+/// the positions in `relays` are run, for what they emit.
+pub fn rehearse(pipeline: Pipeline, batches: Vec<Batch>, relays: &[usize]) -> Result<Arrivals> {
     let Pipeline { service, inputs, labels, mut outputs, .. } = pipeline;
     let (mut router, mut arrivals) = (Router::new(service.log.clone()), Arrivals::default());
     inputs.into_iter().for_each(|node| router.add_input(node.log, node.processors, node.label, node.routes));
@@ -54,12 +55,19 @@ pub fn rehearse(pipeline: Pipeline, batches: Vec<Batch>) -> Result<Arrivals> {
     router.start()?;
     batches.into_iter().for_each(|batch| router.route(batch, Ack::none(), &mut arrivals));
     router.input_is_complete();
+    let mut relayed = 0;
     for _ in 0..MAX_ROUNDS {
         let mut any = router.release(Release::All, &mut arrivals);
         let now = Instant::now();
         while router.deadline().is_some_and(|at| at <= now) && router.release(Release::Due(now), &mut arrivals) {
             any = true;
         }
+        for &position in relays {
+            let node = &mut outputs[position];
+            let batches = arrivals.delivered[relayed..].iter().filter(|(output, _)| *output == position);
+            relay(node, batches.map(|(_, batch)| batch.clone()).collect()).with_context(|| node.name.clone())?;
+        }
+        relayed = arrivals.delivered.len();
         for batch in emitted.take() {
             router.route(Batch { source: NO_INPUT, ..batch }, Ack::none(), &mut arrivals);
             any = true;
@@ -70,6 +78,21 @@ pub fn rehearse(pipeline: Pipeline, batches: Vec<Batch>) -> Result<Arrivals> {
     }
     router.close();
     Ok(arrivals)
+}
+
+/// Closes the output again, as many commands print only once their input ends.
+fn relay(OutputNode { output, .. }: &mut OutputNode, batches: Vec<Arc<Batch>>) -> Result<()> {
+    if batches.is_empty() {
+        return Ok(());
+    }
+    output.start()?;
+    let sent = batches.chunks(1).try_for_each(|batch| output.send(&Chunk::new(batch)));
+    output.close();
+    sent.map_err(|error| match error {
+        SendError::Retry(why) | SendError::Refused(why) | SendError::TooLarge(why) => why,
+        SendError::Partial(failures) => anyhow!("{}", failures.first().map_or("", |first| &first.reason)),
+        SendError::Closed => anyhow!("its reader has left"),
+    })
 }
 
 impl Exits for Arrivals {

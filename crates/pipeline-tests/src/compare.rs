@@ -30,10 +30,25 @@ pub(crate) fn faults(case: &Case, results: &Results) -> Vec<String> {
     faults
 }
 
-/// A case with a mistyped tag would pass as `dropped`, and prove nothing about the filters.
-pub(crate) fn doubt(case: &Case, results: &Results) -> Option<String> {
-    let is_unrouted = results.drops.keys().any(|(_, reason)| reason == Loss::NoOutput.name());
-    (case.is_dropped && is_unrouted).then(|| "records are dropped here because no output takes their tag".into())
+/// Why a case that passes may prove less than it seems to.
+pub(crate) fn doubts(case: &Case, results: &Results) -> Vec<String> {
+    let mut doubts = Vec::new();
+    // With a mistyped tag, it says nothing about the filters.
+    if results.is_unrouted() && case.outputs.iter().all(|it| it.records.is_empty()) {
+        doubts.push("records are dropped here because no output takes their tag".into());
+    }
+    for output in results.unfollowed.iter().filter(|output| !results.expected.contains(output)) {
+        if let (name, [_, ..]) = (&results.outputs[*output].0, &results.outputs[*output].1[..]) {
+            doubts.push(format!("records end at {name}, a buffered Ruby output; what it would emit is not followed"));
+        }
+    }
+    for (it, &output) in case.outputs.iter().zip(&results.expected) {
+        // Under `record`, it is a fault.
+        let inexact = it.records.iter().zip(&results.outputs[output].1).filter(|(wanted, _)| wanted.record.is_none());
+        let key = inexact.flat_map(|(_, got)| &got.repeated_keys).next();
+        doubts.extend(key.map(|key| format!("{} gets a record that has the key {key:?} more than once", it.output)));
+    }
+    doubts
 }
 
 /// Where records went that this output didn't get.

@@ -31,6 +31,8 @@ pub(crate) fn differences(wanted: &Wanted, got: &Got) -> Vec<String> {
     for (fields, is_exact) in [(&wanted.record, true), (&wanted.has, false)] {
         fields.iter().for_each(|fields| of_maps("", fields, &got.record, is_exact, &mut lines));
     }
+    let repeated = got.repeated_keys.iter().filter(|_| wanted.record.is_some());
+    lines.extend(repeated.map(|key| format!("+ {}: the record has this key more than once", key.escape_debug())));
     let present = wanted.absent.iter().filter_map(|key| Some((key, at_path(&got.record, key)?)));
     lines.extend(present.map(|(key, value)| format!("+ {}: must be absent, got {}", key.escape_debug(), shown(value))));
     lines

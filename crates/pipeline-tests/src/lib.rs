@@ -27,6 +27,8 @@ pub use self::run::{Loader, listen_to_logs};
 pub use self::suite::{Suite, is_test_file};
 pub use self::update::updated_text;
 
+const UNROUTED: &str = "no output takes this case's tag, so it is not filled in; add `dropped: true` if that is meant";
+
 /// How one case went.
 pub struct Verdict {
     pub name: String,
@@ -47,17 +49,24 @@ impl Verdict {
         self.faults.is_empty()
     }
 
-    /// `false` if the pipeline failed, and so gave no results.
+    /// `false` if it gave no results that could be written into it.
     pub fn has_run(&self) -> bool {
         self.results.is_some()
     }
 }
 
 /// `None` if the config or the test file has errors, which are then in the `diagnostics`.
-pub fn run(suite: &Suite, load: Loader<'_>, diagnostics: &mut Diagnostics) -> Option<Vec<Verdict>> {
+/// `on_start` hears of each case by its place and name.
+pub fn run(
+    suite: &Suite,
+    load: Loader<'_>,
+    on_start: &dyn Fn(&Place, &str),
+    diagnostics: &mut Diagnostics,
+) -> Option<Vec<Verdict>> {
     let _overrides = variables::Overrides::new(&suite.variables);
     let (mut verdicts, mut is_sound) = (Vec::new(), true);
     for case in &suite.cases {
+        on_start(&case.place, &case.name);
         let start = Instant::now();
         // The config's warnings are the same for every case.
         let mut repeated = Diagnostics::default();
@@ -73,13 +82,17 @@ pub fn run(suite: &Suite, load: Loader<'_>, diagnostics: &mut Diagnostics) -> Op
             is_sound = false;
             continue;
         };
+        let outcome = outcome.and_then(|results| match !case.asserts() && results.is_unrouted() {
+            true => Err(format!("{}: {UNROUTED}", case.place)),
+            false => Ok(results),
+        });
         let faults = outcome.as_ref().map_or_else(|why| vec![why.clone()], |results| compare::faults(case, results));
-        let doubt = outcome.as_ref().ok().and_then(|results| compare::doubt(case, results));
+        let doubts = outcome.iter().flat_map(|results| compare::doubts(case, results));
         verdicts.push(Verdict {
             name: case.name.clone(),
             place: case.place.clone(),
             faults,
-            notes: slips.found().into_iter().chain(doubt).collect(),
+            notes: slips.found().into_iter().chain(doubts).collect(),
             log: run::take_log(),
             duration: start.elapsed(),
             results: outcome.ok(),

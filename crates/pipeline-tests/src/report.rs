@@ -2,6 +2,8 @@
 
 use std::fmt::Write;
 
+use skidway_options::drives_terminal;
+
 use crate::Verdict;
 
 const RED: u8 = 31;
@@ -34,10 +36,7 @@ fn details(Verdict { faults, notes, log, .. }: &Verdict) -> String {
 
 /// Records must not drive the terminal, and XML has no way to hold these.
 fn printable(text: &str) -> String {
-    let is_unfit = |it: char| {
-        it.is_control() && it != '\n'
-            || matches!(it, '\u{202a}'..='\u{202e}' | '\u{2066}'..='\u{2069}' | '\u{fffe}' | '\u{ffff}')
-    };
+    let is_unfit = |it: char| drives_terminal(it) && it != '\n' || matches!(it, '\u{fffe}' | '\u{ffff}');
     text.chars().map(|it| if is_unfit(it) { it.escape_default().to_string() } else { it.to_string() }).collect()
 }
 

@@ -43,6 +43,7 @@ pub(crate) struct Got {
     pub tag: String,
     pub time: Time,
     pub record: Object,
+    pub repeated_keys: Vec<String>,
     /// For a dead letter: the stage that set it aside, and why.
     pub failure: Option<(String, String)>,
 }
@@ -54,6 +55,8 @@ pub(crate) struct Results {
     pub expected: Vec<usize>,
     pub dead_letters: Vec<Got>,
     pub drops: Drops,
+    /// The outputs that didn't run, and in a run might emit records.
+    pub unfollowed: Vec<usize>,
 }
 
 /// How many records were dropped, by stage and reason.
@@ -115,18 +118,22 @@ impl Stage {
         let expected: Vec<_> = expected.collect();
         let outputs = shortest(&names).into_iter().map(|name| (name.to_owned(), Vec::new())).collect();
         let nulls: Vec<_> = (0..names.len()).filter(|&output| names[output].0 == "null").collect();
+        // A buffered Ruby output that can emit is most often a real destination, which must not run.
+        let emitting = (0..names.len()).filter(|&output| self.pipeline.outputs[output].output.emits());
+        let (relays, unfollowed): (Vec<_>, _) = emitting.partition(|&output| names[output].0 == "exec_filter");
         let earlier_drops = drops();
         let batches = self.batches(case, diagnostics)?;
         let expected: Vec<_> = expected.into_iter().collect::<Result<_, _>>()?;
         let stop = self.pipeline.service.stop.clone();
-        Ok(match skidway_engine::rehearse(self.pipeline, batches) {
+        Ok(match skidway_engine::rehearse(self.pipeline, batches, &relays) {
             Err(error) => Err(format!("the pipeline doesn't start: {error:#}")),
             Ok(_) if stop.status() != 0 => Err(format!("a filter ends the run, with the status {}", stop.status())),
             Ok(mut arrivals) => {
-                // What goes to `null` is dropped, unless the case asks for it.
-                arrivals.delivered.retain(|(output, _)| !nulls.contains(output) || expected.contains(output));
+                // What goes to `null` is dropped, and what goes to a relay goes on, unless the case asks for it.
+                let is_end = |output: &usize| !nulls.contains(output) && !relays.contains(output);
+                arrivals.delivered.retain(|(output, _)| is_end(output) || expected.contains(output));
                 let drops = drops_since(&earlier_drops);
-                Ok(Results { outputs, expected, dead_letters: Vec::new(), drops }.with(arrivals))
+                Ok(Results { outputs, expected, dead_letters: Vec::new(), drops, unfollowed }.with(arrivals))
             }
         })
     }
@@ -177,11 +184,18 @@ impl Stage {
 }
 
 impl Results {
+    /// Whether nothing arrived anywhere, and some records had a tag that no output takes.
+    pub fn is_unrouted(&self) -> bool {
+        let is_empty = self.dead_letters.is_empty() && self.outputs.iter().all(|(_, got)| got.is_empty());
+        is_empty && self.drops.keys().any(|(_, reason)| reason == Loss::NoOutput.name())
+    }
+
     fn with(mut self, arrivals: Arrivals) -> Results {
         let got = |batch: &Batch, record: &Record, failure| Got {
             tag: batch.tag.to_string(),
             time: record.time,
             record: values::of_fields(&batch.store, record.body),
+            repeated_keys: values::repeated_keys(&batch.store, record.body),
             failure,
         };
         for (output, batch) in arrivals.delivered.iter().filter(|(_, it)| it.signal == skidway_record::Signal::Logs) {

@@ -43,6 +43,12 @@ pub(crate) struct Case {
     pub is_dropped: bool,
 }
 
+impl Case {
+    pub fn asserts(&self) -> bool {
+        self.is_dropped || !self.dead_letters.is_empty() || !self.outputs.is_empty()
+    }
+}
+
 /// All that one output must get.
 pub(crate) struct Expectation {
     pub output: String,
@@ -185,10 +191,8 @@ impl Reader<'_> {
         if case.is_dropped && (expects_records || !case.dead_letters.is_empty()) {
             refuse("dropped", "`dropped` says that nothing arrives anywhere, but this case expects records too");
         }
-        if !(case.is_dropped || has("expect") && !case.outputs.is_empty() || has("dead_letters"))
-            && keys.are_sound
-            && !self.is_to_be_filled
-        {
+        let is_misshapen = has("expect") && keys.get("expect").is_some_and(|it| it.value.as_section("").is_none());
+        if !case.asserts() && !is_misshapen && keys.are_sound && !self.is_to_be_filled {
             let why = "this case asserts nothing; add `expect`, `dead_letters` or `dropped: true`, or let --update fill it in";
             refuse("expect", why);
         }
@@ -271,7 +275,9 @@ impl Reader<'_> {
         };
         self.refuse_repeats(entries);
         let mut are_sound = true;
-        for Entry { key, place, .. } in entries.iter().filter(|entry| !known.contains(&entry.key.as_str())) {
+        // As in Compose files, `x-` keys at the top hold anchors for the cases to share.
+        let is_known = |key: &str| known.contains(&key) || known == FILE_KEYS && key.starts_with("x-");
+        for Entry { key, place, .. } in entries.iter().filter(|entry| !is_known(&entry.key)) {
             let hint = match suggestion(key, known) {
                 hint if !hint.is_empty() => hint,
                 _ if known.contains(&"has") => "; a record's fields go under `record` (all) or `has` (some)".into(),

@@ -34,9 +34,8 @@ pub fn updated_text(suite: &Suite, verdicts: &[Verdict]) -> Result<(String, usiz
 }
 
 fn updated_case(case: &Case, old: &Value, results: &Results) -> Value {
-    let asserts = case.is_dropped || !case.dead_letters.is_empty() || !case.outputs.is_empty();
     let has_blank = case.outputs.iter().any(|it| old["expect"][&it.output].is_null());
-    if asserts && !has_blank && faults(case, results).is_empty() {
+    if case.asserts() && !has_blank && faults(case, results).is_empty() {
         return old.clone();
     }
     let (mut new, mut expect) = (old.as_object().cloned().unwrap_or_default(), Object::new());

@@ -1,10 +1,13 @@
 //! Values and times, between YAML, records and JSON.
 
+use std::collections::HashSet;
+
 use jiff::Timestamp;
 use serde_json::{Map, Number, Value};
 use skidway_config_files::scalar::{plain_or_quoted, quoted};
 use skidway_options::{Node, NodeKind};
 use skidway_record::{self as record, Fields, Store, Time, json};
+pub use skidway_watch::tap::time_text;
 
 pub type Object = Map<String, Value>;
 
@@ -51,6 +54,22 @@ pub fn of_fields(store: &Store, fields: Fields) -> Object {
     serde_json::from_str(&text).unwrap_or_else(|_| Object::from_iter([("(nested too deeply)".into(), text.into())]))
 }
 
+/// The keys that a map has more than once, at any depth. An [`Object`] holds only the last value of each.
+pub fn repeated_keys(store: &Store, fields: Fields) -> Vec<String> {
+    let (mut repeated, mut waiting) = (Vec::new(), vec![record::Value::Map(fields)]);
+    while let Some(value) = waiting.pop() {
+        let (record::Value::Map(fields) | record::Value::Array(fields)) = value else { continue };
+        waiting.extend(store.fields(fields).iter().map(|field| field.value));
+        if value.as_map().is_some() {
+            let (keys, mut seen) = (store.fields(fields).iter().map(|field| store.text(field.key)), HashSet::new());
+            repeated.extend(keys.filter(|key| !seen.insert(*key)).map(|key| String::from_utf8_lossy(key).into_owned()));
+        }
+    }
+    repeated.sort();
+    repeated.dedup();
+    repeated
+}
+
 pub fn to_fields(store: &mut Store, object: &Object) -> Fields {
     let text = store.add_text(Value::Object(object.clone()).to_string());
     json::parse(store, text).ok().and_then(record::Value::as_map).unwrap_or_default()
@@ -65,8 +84,4 @@ pub fn read_time(text: &str) -> Option<Time> {
         return Some(Time::new(seconds.into(), nanos));
     }
     Some(std::time::SystemTime::from(text.parse::<Timestamp>().ok()?).into())
-}
-
-pub fn time_text(time: Time) -> String {
-    Timestamp::new(time.seconds(), time.nanos() as i32).map_or_else(|_| time.seconds().to_string(), |it| it.to_string())
 }

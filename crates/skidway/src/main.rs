@@ -107,14 +107,15 @@ fn check(pipeline: Option<Pipeline>, dry_run: bool, diagnostics: &Diagnostics) -
     if dry_run || pipeline.as_ref().is_none_or(|pipeline| pipeline.service.log.enabled(Level::Warn)) {
         report(format_args!("{diagnostics}"));
     }
-    let pipeline = pipeline.ok_or_else(|| match diagnostics.error_count() {
-        1 => "the config has 1 error".to_owned(),
-        count => format!("the config has {count} errors"),
-    })?;
+    let pipeline = pipeline.ok_or_else(|| format!("the config has {}", counted(diagnostics.error_count(), "error")))?;
     if dry_run {
         report(format_args!("configuration test is successful\n"));
     }
     Ok((!dry_run).then_some(pipeline))
+}
+
+fn counted(count: usize, noun: &str) -> String {
+    format!("{count} {noun}{}", if count == 1 { "" } else { "s" })
 }
 
 fn log_to(file: Option<PathBuf>) {

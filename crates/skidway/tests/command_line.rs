@@ -120,3 +120,9 @@ fn the_stdout_filter_waits_for_a_non_blocking_pipe() {
     assert_eq!(std::io::read_to_string(reader).unwrap().lines().count(), 10_000);
     assert!(child.wait().unwrap().success());
 }
+
+#[test]
+fn the_build_script_looks_for_the_pcre2_that_is_locked() {
+    let (name, version) = env!("PCRE2_SYS").rsplit_once('-').unwrap();
+    assert!(include_str!("../../../Cargo.lock").contains(&format!("name = \"{name}\"\nversion = \"{version}\"\n")));
+}

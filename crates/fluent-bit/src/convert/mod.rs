@@ -3,7 +3,7 @@
 mod comments;
 mod write;
 
-use std::path::Path;
+use std::path::{Path, PathBuf};
 
 use skidway_config_files::{is_named_yaml, real_folder};
 use skidway_options::{Diagnostics, Entry, Place, Source};
@@ -11,8 +11,14 @@ use skidway_options::{Diagnostics, Entry, Place, Source};
 use crate::syntax::{self, Purpose};
 use crate::{Document, Registry};
 
-/// Variables stay as they are written, and no plugin is built. `None` if there are errors in the `diagnostics`.
-pub fn convert(path: &Path, registry: &Registry, diagnostics: &mut Diagnostics) -> Option<String> {
+/// The YAML for the file `target`, and the files that went into it; `None` if there are errors in the `diagnostics`.
+/// Variables stay as they are written, and no plugin is built.
+pub fn convert(
+    path: &Path,
+    target: Option<&Path>,
+    registry: &Registry,
+    diagnostics: &mut Diagnostics,
+) -> Option<(String, Vec<PathBuf>)> {
     let whole = Place::new(&Source::new(path.display().to_string(), ""), 0);
     if is_named_yaml(path) {
         diagnostics.error(&whole, "this config is YAML already");
@@ -27,7 +33,32 @@ pub fn convert(path: &Path, registry: &Registry, diagnostics: &mut Diagnostics) 
     for key in ["parsers_file", "streams_file"] {
         take_in(key, &mut document, &real_folder(path), diagnostics);
     }
-    (diagnostics.error_count() == 0).then(|| write::yaml(&document, registry, diagnostics))
+    if let Some(target) = target {
+        warn_of_files_left_behind(&document, &real_folder(path), target, diagnostics);
+    }
+    let sources = document.sources.iter().map(|(source, _)| source.name.clone().into()).collect();
+    (diagnostics.error_count() == 0).then(|| (write::yaml(&document, registry, diagnostics), sources))
+}
+
+/// Scripts, certificates and the like are looked for beside the config, which is now to be `target`.
+fn warn_of_files_left_behind(document: &Document, folder: &Path, target: &Path, diagnostics: &mut Diagnostics) {
+    let names_file = |entry: &&Entry| {
+        let key = entry.key.to_ascii_lowercase();
+        ["script", "upstream"].contains(&&*key)
+            || ["_file", "_path", "_dir"].iter().any(|end| key.ends_with(end)) && key != "log_file"
+    };
+    let Document { service, parsers, inputs, filters, outputs, .. } = document;
+    let entries = [parsers, inputs, filters, outputs].into_iter().flatten().flat_map(|section| &section.entries);
+    let lists = filters.iter().filter_map(|filter| filter.get("file"));
+    let libraries = document.libraries.iter().flat_map(|section| &section.entries);
+    for entry in service.iter().chain(entries).filter(names_file).chain(lists).chain(libraries) {
+        let Some(name) = entry.value.as_text().filter(|name| Path::new(name).is_relative()) else { continue };
+        let [old, new] = [folder.join(name), target.with_file_name(name)].map(|path| path.canonicalize().ok());
+        if old.is_some() && old != new {
+            let why = format!("{name} is looked for beside the config; copy it beside {} too", target.display());
+            diagnostics.warn(&entry.place, why);
+        }
+    }
 }
 
 fn is_same(a: &Place, b: &Place) -> bool {

@@ -17,6 +17,8 @@ use std::process::ExitCode;
 
 use anyhow::{Context, Result, anyhow, ensure};
 use skidway_engine::Pipeline;
+use skidway_manual::Help;
+use skidway_options::suggestion;
 
 use self::arguments::{Action, Arguments, USAGE};
 use self::printer::Printer;
@@ -38,12 +40,22 @@ pub fn run(arguments: Vec<OsString>, load: Loader) -> Option<Result<ExitCode, St
     if arguments.first()? == "sql" {
         return Some(sql::run(&arguments[1..]).map(|()| ExitCode::SUCCESS).or_else(failure));
     }
-    let group = arguments.first()?.to_str().filter(|word| ["dead-letters", "buffer"].contains(word))?.to_owned();
+    let group = arguments.first()?.to_str().filter(|word| !word.starts_with('-'))?.to_owned();
+    if !["dead-letters", "buffer"].contains(&group.as_str()) {
+        return mistyped(&group).map(Err);
+    }
     Some(match Arguments::parse(arguments) {
         Ok(Some(arguments)) => execute(arguments, load).or_else(failure),
         Ok(None) => crate::print(USAGE),
         Err(error) => Err(format!("{error}\nTry `skidway {group} --help`.")),
     })
+}
+
+/// The message for a word that is nearly a command.
+fn mistyped(word: &str) -> Option<String> {
+    let help = crate::help::general(&skidway::registry());
+    let hint = suggestion(word, Help::parse(&help).commands().iter().map(|(name, _)| name));
+    (!hint.is_empty() && !Path::new(word).is_file()).then(|| format!("there is no command `{word}`{hint}"))
 }
 
 fn failure(error: anyhow::Error) -> Result<ExitCode, String> {

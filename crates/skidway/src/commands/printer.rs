@@ -2,9 +2,10 @@
 
 use std::io::{self, BufWriter, IsTerminal, Stdout, Write};
 
-use skidway_options::choice;
+use skidway_options::{choice, drives_terminal};
 use skidway_record::json::Writer;
-use skidway_record::{Field, Store, Time, Value};
+use skidway_record::{Field, Store, Value};
+pub use skidway_watch::tap::time_text;
 
 choice! {
     pub enum Format {
@@ -51,17 +52,6 @@ impl Printer {
     pub fn finish(mut self) -> io::Result<()> {
         self.out.flush()
     }
-}
-
-/// Control characters, and those that reverse the direction of the text after them.
-fn drives_terminal(character: char) -> bool {
-    character.is_control() || matches!(character, '\u{202a}'..='\u{202e}' | '\u{2066}'..='\u{2069}')
-}
-
-/// RFC 3339 in UTC; seconds since 1970 for a time beyond its years.
-pub fn time_text(time: Time) -> String {
-    jiff::Timestamp::new(time.seconds(), time.nanos() as i32)
-        .map_or_else(|_| time.seconds().to_string(), |time| time.to_string())
 }
 
 pub fn number(count: impl TryInto<i64>) -> Value {

@@ -157,3 +157,9 @@ pipeline:
     assert_eq!(folder.run("check main.yaml").stdout, "main.yaml is fine\n");
     assert_eq!(contents(&folder.path("")), before);
 }
+
+#[test]
+fn every_finding_is_shown() {
+    let run = Folder::with(&[("main.conf", &"[INPUT]\n  Name tial\n".repeat(150))]).run("check main.conf");
+    assert_eq!(run.stdout.matches("error: there is no input `tial`").count(), 150);
+}

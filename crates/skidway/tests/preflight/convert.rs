@@ -117,3 +117,23 @@ fn what_is_no_sound_classic_config_is_refused() {
         assert!(run.status == Some(1) && run.stdout.is_empty() && run.stderr.contains(why), "{run:?}");
     }
 }
+
+#[test]
+fn a_private_include_makes_the_new_file_private() {
+    for (private, mode) in [("outputs.conf", 0o640), ("shop.conf", 0o600), (".", 0o700)] {
+        let folder = classic();
+        std::fs::set_permissions(folder.path("."), Permissions::from_mode(0o755)).unwrap();
+        std::fs::set_permissions(folder.path(private), Permissions::from_mode(mode)).unwrap();
+        assert_eq!(folder.run("convert main.conf -o main.yaml").status, Some(0));
+        assert_eq!(folder.path("main.yaml").metadata().unwrap().permissions().mode() & 0o777, 0o600, "{private}");
+    }
+}
+
+#[test]
+fn a_script_that_stays_behind_is_named() {
+    let config = "[FILTER]\n  Name lua\n  Match *\n  Script f.lua\n  Call f\n";
+    let folder = Folder::with(&[("old/main.conf", config), ("old/f.lua", ""), ("new/f.lua", "-- another")]);
+    let moved = folder.run("convert old/main.conf -o new/main.yaml");
+    assert!(moved.stderr.starts_with("old/main.conf:4: warning: f.lua is looked for beside the config"), "{moved:?}");
+    assert_eq!(folder.run("convert old/main.conf -o old/main.yaml").stderr, "");
+}

@@ -3,6 +3,7 @@
 mod check;
 mod convert;
 mod isolation;
+mod slips;
 mod test;
 mod update;
 

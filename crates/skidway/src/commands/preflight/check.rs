@@ -50,7 +50,7 @@ pub fn run(mut parser: Parser) -> Result<bool> {
             0 => ("has no errors, only warnings".into(), true),
             count => (format!("has {}", counted(count, "error")), false),
         };
-        print(&format!("{found}{} {verdict}\n", config.display()))?;
+        print(&format!("{found:#}{} {verdict}\n", config.display()))?;
         are_good &= is_good;
     }
     Ok(are_good)

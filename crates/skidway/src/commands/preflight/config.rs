@@ -18,7 +18,7 @@ pub struct Loader {
     pub fluent_bit: skidway_fluent_bit::Registry,
     pub fluentd: skidway_fluentd_base::Registry,
     /// Each with its value, as the config's own product spells them.
-    options: Vec<OsString>,
+    options: Vec<[OsString; 2]>,
     workdir: Option<PathBuf>,
 }
 
@@ -40,7 +40,7 @@ impl Loader {
     pub fn take(&mut self, spelling: String, parser: &mut Parser) -> Result<(), lexopt::Error> {
         match spelling.as_str() {
             "-w" | "--workdir" => self.workdir = Some(parser.value()?.into()),
-            _ => self.options.extend([spelling.into(), parser.value()?]),
+            _ => self.options.push([spelling.into(), parser.value()?]),
         }
         Ok(())
     }
@@ -57,10 +57,14 @@ impl Loader {
         prepare: &dyn Fn(&mut Environment),
         diagnostics: &mut Diagnostics,
     ) -> Option<Pipeline> {
-        let words = [&["-c".into(), config.into()], &self.options[..]].concat();
+        // One command may name configs of both products.
+        let is_fluentd = is_fluentd(config);
+        let foreign = if is_fluentd { ["-R", "-e", "--parser"] } else { ["-p", "-I", "-r"] };
+        let options = self.options.iter().filter(|[flag, _]| !foreign.iter().any(|other| flag == other));
+        let words: Vec<_> = ["-c".into(), config.into()].into_iter().chain(options.flatten().cloned()).collect();
         let loaded = if let Err(why) = config.metadata() {
             Err(format!("can't read it: {why}"))
-        } else if is_fluentd(config) {
+        } else if is_fluentd {
             fluentd::arguments::parse(&words, diagnostics).map(|request| {
                 let Request::Run(run) = request else { return None };
                 let ruby = Rc::new(skidway_ruby::RubyPlugins);

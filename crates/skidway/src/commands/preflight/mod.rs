@@ -4,12 +4,15 @@ mod check;
 mod config;
 mod convert;
 mod test;
+mod watchdog;
 
 use std::ffi::OsString;
 use std::process::ExitCode;
 
 use anyhow::{Result, anyhow};
 use lexopt::Parser;
+
+use crate::counted;
 
 /// `None` if the arguments name none of them.
 pub fn run(arguments: &[OsString]) -> Option<Result<ExitCode, String>> {
@@ -33,8 +36,4 @@ pub fn run(arguments: &[OsString]) -> Option<Result<ExitCode, String>> {
 /// With `| head`, the command goes on, so that its status is still the verdict.
 fn print(text: &str) -> Result<()> {
     crate::print(text).map(drop).map_err(|why| anyhow!(why))
-}
-
-fn counted(count: usize, noun: &str) -> String {
-    format!("{count} {noun}{}", if count == 1 { "" } else { "s" })
 }

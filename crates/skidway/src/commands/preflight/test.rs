@@ -1,15 +1,17 @@
 //! `skidway test`.
 
-use std::io::IsTerminal;
+use std::io::{IsTerminal, Write};
+use std::os::unix::fs::MetadataExt;
 use std::path::{Path, PathBuf};
-use std::time::Instant;
+use std::time::{Duration, Instant};
 
-use anyhow::{Context, Result, ensure};
-use lexopt::{Arg, Parser};
-use skidway_options::{Diagnostics, Place};
+use anyhow::{Context, Result, anyhow, bail, ensure};
+use lexopt::{Arg, Parser, ValueExt};
+use skidway_options::{Diagnostics, OptionValue, Place};
 use skidway_pipeline_tests::{self as tests, Suite, Verdict, cluster, is_test_file, report};
 
 use super::config::Loader;
+use super::watchdog::Watchdog;
 use super::{counted, print};
 
 pub const USAGE: &str = "\
@@ -21,6 +23,7 @@ would get. No input or output starts. A folder, by default this one, stands for 
 Options:
       --update           Write the results into the test files, as what their cases expect
       --junit FILE       Also write a report in JUnit's XML
+      --timeout SECONDS  Stop if a case takes longer than this (default 60)
   -c, --config FILE      Test this config, whichever the files name
   -w, --workdir FOLDER   Change to this folder first
   -R FILE, -e FILE       As in a run of a Fluent Bit config: a parsers file; a Go plugin
@@ -44,6 +47,7 @@ struct Runner {
     config: Option<PathBuf>,
     updates: bool,
     in_colour: bool,
+    watchdog: Watchdog,
 }
 
 /// A file's verdicts, or the errors that kept it from running.
@@ -51,45 +55,69 @@ type Outcome = Result<Vec<Verdict>, String>;
 
 pub fn run(mut parser: Parser) -> Result<bool> {
     let in_colour = std::io::stdout().is_terminal() && std::env::var_os("NO_COLOR").is_none_or(|it| it.is_empty());
-    let mut runner = Runner { loader: Loader::new(), config: None, updates: false, in_colour };
+    let (mut loader, mut config, mut updates, mut timeout) = (Loader::new(), None, false, Duration::from_secs(60));
     let (mut paths, mut junit) = (Vec::<PathBuf>::new(), None::<PathBuf>);
     while let Some(argument) = parser.next()? {
         match argument {
             Arg::Value(path) => paths.push(path.into()),
-            Arg::Short('c') | Arg::Long("config") => runner.config = Some(parser.value()?.into()),
-            Arg::Long("update") => runner.updates = true,
+            Arg::Short('c') | Arg::Long("config") => config = Some(parser.value()?.into()),
+            Arg::Long("update") => updates = true,
+            Arg::Long("timeout") => timeout = parser.value()?.parse_with(Duration::parse)?,
             Arg::Long("junit") => junit = Some(parser.value()?.into()),
-            other => runner.loader.take(Loader::spelling(other)?, &mut parser)?,
+            other => loader.take(Loader::spelling(other)?, &mut parser)?,
         }
     }
-    // `--junit main.test.yaml` would overwrite the tests that it was meant to run.
-    ensure!(!junit.as_deref().is_some_and(is_test_file), "--junit takes the name of the report to write");
-    runner.loader.enter_workdir()?;
+    loader.enter_workdir()?;
+    // `--junit main.yaml` would overwrite what it was meant to test.
+    if let Some(path) = junit.as_deref().filter(|path| !is_free_for_report(path)) {
+        bail!("--junit takes the name of the report to write, and {} is something else", path.display());
+    }
     let start = Instant::now();
     if paths.is_empty() {
         paths.push(".".into());
     }
     let files = paths.iter().map(|path| test_files(path)).collect::<Result<Vec<_>>>()?.concat();
+    let report = junit.clone();
+    let watchdog = Watchdog::start(timeout, move |file, why| {
+        _ = print(&format!("  {why}\n"));
+        _ = report.map(|path| write_junit(&path, &[(file, Err(why))]));
+    })?;
+    let mut runner = Runner { loader, config, updates, in_colour, watchdog };
     runner.isolate()?;
     let outcomes = files.iter().map(|file| Ok((file.display().to_string(), runner.run_and_show(file)?)));
     let outcomes = outcomes.collect::<Result<Vec<_>>>()?;
-    if let Some(path) = junit {
-        let written = path.parent().map_or(Ok(()), std::fs::create_dir_all);
-        let written = written.and_then(|()| std::fs::write(&path, report::junit(&outcomes)));
-        written.with_context(|| format!("can't write {}", path.display()))?;
-    }
+    junit.map(|path| write_junit(&path, &outcomes)).transpose()?;
     summarise(&outcomes, start, runner.updates)
+}
+
+/// Whether there is nothing to lose: no file, an empty one, or an earlier report.
+fn is_free_for_report(path: &Path) -> bool {
+    let is_report = |bytes: Vec<u8>| bytes.is_empty() || bytes.starts_with(b"<?xml");
+    !is_test_file(path) && !path.is_dir() && (!path.is_file() || std::fs::read(path).is_ok_and(is_report))
+}
+
+fn write_junit(path: &Path, outcomes: &[(String, Outcome)]) -> Result<()> {
+    let written = path.parent().map_or(Ok(()), std::fs::create_dir_all);
+    let written = written.and_then(|()| std::fs::write(path, report::junit(outcomes)));
+    written.with_context(|| format!("can't write {}", path.display()))
 }
 
 fn test_files(path: &Path) -> Result<Vec<PathBuf>> {
     if !path.is_dir() {
         // A config stands for the tests that are named after it.
-        let namesake = Some(path.with_extension("test.yaml")).filter(|file| file.is_file());
-        return Ok(vec![namesake.unwrap_or_else(|| path.to_owned())]);
+        let namesakes = ["test.yaml", "test.yml"].map(|ending| path.with_extension(ending));
+        let namesake = namesakes.iter().find(|file| file.is_file());
+        let is_classic = path.extension().is_some_and(|ending| ending.eq_ignore_ascii_case("conf"));
+        if namesake.is_none() && is_classic {
+            bail!("the tests of {} go in {}; `skidway test --help` shows one", path.display(), namesakes[0].display());
+        }
+        return Ok(vec![namesake.map_or(path, PathBuf::as_path).to_owned()]);
     }
     let pattern = Path::new(&glob::Pattern::escape(&path.to_string_lossy())).join("**/*");
     let options = glob::MatchOptions { require_literal_leading_dot: true, ..glob::MatchOptions::new() };
-    let found = glob::glob_with(&pattern.to_string_lossy(), options)?.flatten().filter(|file| is_test_file(file));
+    let found = glob::glob_with(&pattern.to_string_lossy(), options)?.collect::<Result<Vec<_>, _>>();
+    let found = found.map_err(|why| anyhow!("can't look for tests in {}: {}", why.path().display(), why.error()))?;
+    let found = found.into_iter().filter(|file| is_test_file(file));
     let files: Vec<_> = found.map(|file| file.strip_prefix(".").unwrap_or(&file).to_owned()).collect();
     let place = if path == Path::new(".") { "this folder".into() } else { path.to_string_lossy() };
     ensure!(!files.is_empty(), "there is no *.test.yaml under {place}; `skidway test --help` shows one");
@@ -100,11 +128,24 @@ fn update(file: &Path, suite: &Suite, verdicts: &[Verdict]) -> Result<()> {
     match tests::updated_text(suite, verdicts) {
         Ok((_, 0)) => Ok(()),
         Ok((text, count)) => {
-            std::fs::write(file, text).with_context(|| format!("can't write {}", file.display()))?;
+            replace(file, &text).with_context(|| format!("can't write {}", file.display()))?;
             print(&format!("  updated {}; read the changes before you commit them\n", counted(count, "case")))
         }
         Err(why) => print(&format!("  this file is not updated: {why}\n")),
     }
+}
+
+/// A full disk or an interruption leaves the old text whole. A link stays a link, and the mode stays.
+fn replace(file: &Path, text: &str) -> std::io::Result<()> {
+    let file = file.canonicalize()?;
+    let mut new = tempfile::NamedTempFile::new_in(file.parent().unwrap_or(&file))?;
+    let old = file.metadata()?;
+    // Only root may, as in a container that works on the user's checkout.
+    _ = std::os::unix::fs::fchown(&new, Some(old.uid()), Some(old.gid()));
+    new.as_file().set_permissions(old.permissions())?;
+    new.write_all(text.as_bytes())?;
+    new.as_file().sync_all()?;
+    Ok(new.persist(file).map(drop)?)
 }
 
 fn summarise(outcomes: &[(String, Outcome)], start: Instant, is_update: bool) -> Result<bool> {
@@ -129,7 +170,7 @@ impl Runner {
         if let Err(why) = tests::go_offline() {
             crate::report(format_args!("skidway: your own Ruby and Lua code could reach the network here: {why}\n"));
         }
-        Ok(tests::listen_to_logs()?)
+        tests::listen_to_logs().context("can't open /dev/null")
     }
 
     fn run_and_show(&self, file: &Path) -> Result<Outcome> {
@@ -160,7 +201,10 @@ impl Runner {
             diagnostics.error(&Place::new(&suite.source, 0), why);
             return None;
         };
-        let verdicts = tests::run(&suite, &|prepare, found| self.loader.load(config, prepare, found), diagnostics)?;
-        Some((suite, verdicts))
+        let on_start = |place: &Place, name: &str| self.watchdog.watch(place, name);
+        let verdicts =
+            tests::run(&suite, &|prepare, found| self.loader.load(config, prepare, found), &on_start, diagnostics);
+        self.watchdog.rest();
+        Some((suite, verdicts?))
     }
 }
