@@ -84,6 +84,8 @@ spec:
     spec:
       serviceAccountName: skidway
       priorityClassName: system-node-critical
+      # `grace`, and then the time to save the backlog.
+      terminationGracePeriodSeconds: 45
       nodeSelector:
         kubernetes.io/os: linux
       tolerations:
@@ -106,7 +108,7 @@ spec:
               containerPort: 2020
           # Health fails when an output stalls, which a restart wouldn't mend.
           livenessProbe:
-            httpGet: {path: /api/v1/uptime, port: http}
+            httpGet: {path: /, port: http}
           readinessProbe:
             httpGet: {path: /api/v2/health, port: http}
           resources:
@@ -124,12 +126,16 @@ spec:
           volumeMounts:
             - {name: config, mountPath: /etc/skidway, readOnly: true}
             - {name: logs, mountPath: /var/log, readOnly: true}
+            - {name: docker, mountPath: /var/lib/docker/containers, readOnly: true}
             - {name: state, mountPath: /var/lib/skidway}
       volumes:
         - name: config
           configMap: {name: skidway}
         - name: logs
           hostPath: {path: /var/log, type: Directory}
+        # Where the links lead on a node that runs Docker.
+        - name: docker
+          hostPath: {path: /var/lib/docker/containers}
         # Offsets and the disk buffer outlive the pod.
         - name: state
           hostPath: {path: /var/lib/skidway, type: DirectoryOrCreate}

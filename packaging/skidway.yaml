@@ -1,5 +1,5 @@
 # yaml-language-server: $schema=/usr/share/skidway/schema.json
-# A start for your own config. Check it with: skidway --config FILE --dry-run
+# A start for your own config. Check it with: skidway check /etc/skidway/skidway.yaml
 pipeline:
   inputs:
     - name: tail

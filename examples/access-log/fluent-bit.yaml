@@ -2,7 +2,8 @@
 pipeline:
   inputs:
     - name: tail
-      path: access.log
+      # From the working folder: this one, or the checkout's root.
+      path: access.log, examples/access-log/access.log
       parser: nginx
       read_from_head: true
       exit_on_eof: true

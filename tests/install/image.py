@@ -7,13 +7,16 @@ from pathlib import Path
 
 from stores.harness import Lab, Store, require
 
-from .example import EXAMPLE, EXPECTED, IN_PRIVATE, PROJECT
+from .example import EXAMPLE, EXPECTED, IN_PRIVATE, PROJECT, require_example_works, require_notices
 
 DOCKERFILE = (PROJECT / "Dockerfile").read_text()
 
 
 def start(lab: Lab) -> Path:
     lab.run([PROJECT / "packaging/image-root", lab.binary, "root"])
+    # A container engine brings /dev.
+    (lab.folder / "root/dev").mkdir()
+    (lab.folder / "root/dev/null").touch()
     return lab.folder / "root"
 
 
@@ -28,11 +31,14 @@ def run_inside(lab: Lab, root: Path, command: list[str]) -> str:
 
 
 def runs_the_example(lab: Lab, root: Path) -> str:
-    shutil.copytree(EXAMPLE, root / "example")
-    printed = run_inside(lab, root, [*instruction("ENTRYPOINT"), "-w", "/example", "-c", "fluent-bit.yaml"])
-    require(printed == EXPECTED, f"it printed {printed}")
     run_inside(lab, root, [*instruction("ENTRYPOINT"), *instruction("CMD"), "--dry-run"])
-    return "the main example gives what it says, and the default command is sound"
+    seen = require_example_works(root, lambda words: run_inside(lab, root, [*instruction("ENTRYPOINT"), *words]))
+    return f"{seen}; the default command is sound"
+
+
+def notices(_: Lab, root: Path) -> str:
+    require((root / "usr/share/doc/libc6/copyright").is_file(), "the C library has no notice")
+    return require_notices(root)
 
 
 def stands_in_for_fluent_bit(lab: Lab, root: Path) -> str:
@@ -50,4 +56,4 @@ def has_what_is_loaded_later(lab: Lab, root: Path) -> str:
     return "libsystemd with all that it needs, certificates and time zones"
 
 
-SUITE = Store(start, [runs_the_example, stands_in_for_fluent_bit, has_what_is_loaded_later])
+SUITE = Store(start, [runs_the_example, notices, stands_in_for_fluent_bit, has_what_is_loaded_later])

@@ -9,7 +9,7 @@ from pathlib import Path
 
 from stores.harness import Lab, Store, require, wait_until
 
-from .example import EXPECTED, IN_PRIVATE, PROJECT, require_example_runs, run_at_home
+from .example import EXPECTED, IN_PRIVATE, PROJECT, require_example_works, require_notices, run_at_home
 from .shells import complete_in_bash, complete_in_fish, complete_in_zsh
 
 EXAMPLES = "usr/share/doc/skidway/examples"
@@ -28,8 +28,12 @@ def start(lab: Lab) -> Path:
 
 
 def runs_the_example(lab: Lab, root: Path) -> str:
-    require_example_runs(lab, root / "usr/bin/skidway", root / EXAMPLES / "access-log")
-    return "the main example, as packaged, gives what it says"
+    program, example = root / "usr/bin/skidway", root / EXAMPLES / "access-log"
+    return require_example_works(lab.folder, lambda words: run_at_home(lab, [program, *words]), example)
+
+
+def notices(_: Lab, root: Path) -> str:
+    return require_notices(root)
 
 
 def links(lab: Lab, root: Path) -> str:
@@ -54,6 +58,7 @@ def service(lab: Lab, root: Path) -> str:
     complaints = lab.run(["sh", "-c", "systemd-analyze verify --man=no --recursive-errors=no ./skidway.service 2>&1"])
     require("skidway" not in complaints, complaints)
     require(not list(root.glob("etc/systemd/system/*.wants/*")), "it is enabled before it has a config")
+    require((root / "etc/default/skidway").stat().st_mode & 0o777 == 0o600, "anyone may read its variables")
 
     def commands(key: str) -> list[list[str]]:
         lines = re.findall(rf"^{key}=(.*)", unit, re.MULTILINE)
@@ -117,4 +122,4 @@ def completions(lab: Lab, root: Path) -> str:
     return "bash, zsh and fish complete commands, options, files and plugins"
 
 
-SUITE = Store(start, [runs_the_example, links, service, man_page, completions])
+SUITE = Store(start, [runs_the_example, notices, links, service, man_page, completions])
