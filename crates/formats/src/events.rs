@@ -40,7 +40,9 @@ pub fn write_time(out: &mut Vec<u8>, time: Time) {
 
 #[inline]
 fn write_event_time(out: &mut Vec<u8>, seconds: u32, nanos: u32) {
-    write::extension(out, EVENT_TIME, &(u64::from(seconds) << 32 | u64::from(nanos)).to_be_bytes());
+    const EXTENSION_OF_EIGHT: u8 = 0xd7;
+    out.extend_from_slice(&[EXTENSION_OF_EIGHT, EVENT_TIME.cast_unsigned()]);
+    out.extend_from_slice(&(u64::from(seconds) << 32 | u64::from(nanos)).to_be_bytes());
 }
 
 #[inline]

@@ -40,8 +40,13 @@ impl Scanner {
         let Scanner { limit, mut at, mut due, mut seen } = *self;
         while due > 0
             && let Some(&marker) = bytes.get(at)
-            && let Some((size, items)) = measure(marker, &bytes[at + 1..])?
         {
+            // Most values are short strings.
+            if let len @ ..32 = marker.wrapping_sub(Marker::FixStr(0).to_u8()) {
+                (at, due, seen) = (at + 1 + usize::from(len), due - 1, seen + 1);
+                continue;
+            }
+            let Some((size, items)) = measure(marker, &bytes[at + 1..])? else { break };
             (at, due, seen) = (at.saturating_add(size), (due - 1).saturating_add(items), seen + 1);
         }
         if at.saturating_add(due) > limit {

@@ -13,6 +13,9 @@ use crate::time;
 
 /// The most room that a record's table is given for keys that the script may add.
 const MAX_SPARE_KEYS: usize = 32;
+/// Lua collects each time its heap has doubled, and then walks all of its libraries. A string of this size, which
+/// takes no walking, makes that rarer.
+const BALLAST: usize = 256 << 10;
 
 #[derive(Clone)]
 pub struct Spec {
@@ -79,6 +82,7 @@ impl LuaFilter {
             null_as_marker: spec.null_as_marker,
             ..Rules::default()
         };
+        stack.push_str(&[0; BALLAST]);
         let caller = Caller {
             function_name: stack.push_str(spec.function.as_bytes()),
             spec,

@@ -131,7 +131,7 @@ impl Template {
     }
 
     /// The position of `key`; the last, if it repeats.
-    #[inline]
+    #[inline(always)]
     fn find(&self, store: &Store, key: &[u8]) -> Option<usize> {
         if self.sorted.is_empty() {
             return store.position(self.map, key);

@@ -11,7 +11,8 @@
 //! The API's preconditions hold as follows. A [`Slot`] is positive, and LuaJIT reads one past the top as nil. Methods
 //! that pop or need a table assert it. LuaJIT grows the stack on every push.
 
-use std::ffi::{CStr, c_int};
+use std::alloc::{self, Layout};
+use std::ffi::{CStr, c_int, c_void};
 use std::marker::PhantomData;
 use std::ptr::{self, NonNull};
 
@@ -30,8 +31,16 @@ unsafe impl Send for Vm {}
 
 impl Vm {
     pub fn new() -> Result<Self, String> {
-        // SAFETY: no preconditions; null means that there was no memory.
-        let state = NonNull::new(unsafe { ffi::luaL_newstate() }).ok_or("not enough memory to start Lua")?;
+        // SAFETY: `reallocate` keeps Lua's contract for an allocator; null means that there was no memory.
+        let state = unsafe {
+            // LuaJIT keeps 47 bits of an address. Elsewhere only its own allocator sees to that.
+            if cfg!(target_arch = "x86_64") {
+                ffi::lua_newstate(reallocate, ptr::null_mut())
+            } else {
+                ffi::luaL_newstate()
+            }
+        };
+        let state = NonNull::new(state).ok_or("not enough memory to start Lua")?;
         // SAFETY: the state is valid and new.
         unsafe { ffi::luaL_openlibs(state.as_ptr()) };
         Ok(Self(state))
@@ -40,6 +49,24 @@ impl Vm {
     pub fn stack(&mut self) -> Stack<'_> {
         // SAFETY: the state is valid, and borrowed for as long as the result lives.
         unsafe { Stack::of(self.0.as_ptr()) }
+    }
+}
+
+/// The process's own allocator is faster than LuaJIT's with the tables and strings of each record.
+unsafe extern "C" fn reallocate(_: *mut c_void, block: *mut c_void, old_size: usize, size: usize) -> *mut c_void {
+    let layout = |size| Layout::from_size_align(size, align_of::<u64>());
+    let (Ok(old), Ok(new)) = (layout(old_size), layout(size)) else { return ptr::null_mut() };
+    // SAFETY: Lua passes null or a block that it got here, with its size. No block of no bytes is asked for.
+    unsafe {
+        match (block.is_null(), size) {
+            (true, 0) => ptr::null_mut(),
+            (true, _) => alloc::alloc(new).cast(),
+            (false, 0) => {
+                alloc::dealloc(block.cast(), old);
+                ptr::null_mut()
+            }
+            (false, _) => alloc::realloc(block.cast(), old, size).cast(),
+        }
     }
 }
 
@@ -65,8 +92,10 @@ impl Slot {
         Self(self.0.saturating_add(distance))
     }
 
+    /// Slots that are 64 apart share one.
+    #[inline(always)]
     fn bit(self) -> u64 {
-        1u64.checked_shl(self.0.into()).unwrap_or(0)
+        1 << (self.0 % 64)
     }
 
     fn index(self) -> c_int {
@@ -154,6 +183,7 @@ impl Stack<'_> {
         unsafe { ffi::lua_checkstack(self.state, slots.into()) != 0 }
     }
 
+    #[inline(always)]
     pub fn truncate(&mut self, height: u16) {
         assert!(height <= self.height);
         self.height = height;
@@ -161,6 +191,7 @@ impl Stack<'_> {
         unsafe { ffi::lua_settop(self.state, height.into()) }
     }
 
+    #[inline(always)]
     pub fn pop(&mut self) {
         self.expect(1);
         self.truncate(self.height - 1);
@@ -218,12 +249,14 @@ impl Stack<'_> {
         self.pushed()
     }
 
+    #[inline(always)]
     pub fn push_number(&mut self, value: f64) -> Slot {
         // SAFETY: no preconditions; LuaJIT makes a NaN canonical, so it can't pass for a tagged pointer.
         unsafe { ffi::lua_pushnumber(self.state, value) };
         self.pushed()
     }
 
+    #[inline(always)]
     pub fn push_str(&mut self, bytes: &[u8]) -> Slot {
         assert!(bytes.len() <= MAX_STRING);
         // SAFETY: the bytes are valid for their length, and Lua copies them.
@@ -237,6 +270,7 @@ impl Stack<'_> {
         self.pushed()
     }
 
+    #[inline(always)]
     pub fn push_copy(&mut self, slot: Slot) -> Slot {
         // SAFETY: any slot may be read.
         unsafe { ffi::lua_pushvalue(self.state, slot.index()) };
@@ -254,12 +288,11 @@ impl Stack<'_> {
         assert!(items <= MAX_TABLE && fields <= MAX_TABLE);
         // SAFETY: the sizes are within LuaJIT's limits.
         unsafe { ffi::lua_createtable(self.state, items as c_int, fields as c_int) };
-        let table = self.pushed();
-        self.tables |= table.bit();
-        table
+        self.pushed()
     }
 
     /// Pushes `table[index]`.
+    #[inline(always)]
     pub fn push_item(&mut self, table: Slot, index: i32) -> Slot {
         self.expect_table(table);
         // SAFETY: the slot holds a table.
@@ -268,6 +301,7 @@ impl Stack<'_> {
     }
 
     /// Pops a value into `table[index]`.
+    #[inline(always)]
     pub fn set_item(&mut self, table: Slot, index: i32) {
         self.expect_table(table);
         // SAFETY: the slot holds a table, so the stack has a value to pop.
@@ -276,6 +310,7 @@ impl Stack<'_> {
     }
 
     /// Replaces the key on top of the stack with `table[key]`.
+    #[inline(always)]
     pub fn look_up(&mut self, table: Slot) -> Slot {
         self.expect_table(table);
         // SAFETY: the slot holds a table, so the stack has a value to use as the key.
@@ -291,6 +326,7 @@ impl Stack<'_> {
     }
 
     /// Pops a value, and below it a key that is neither nil nor NaN, into `table[key]`.
+    #[inline(always)]
     pub fn set_field(&mut self, table: Slot) {
         self.expect_table(table);
         self.expect(2);
@@ -300,6 +336,7 @@ impl Stack<'_> {
     }
 
     /// Pops a key of `table` (nil to begin), and pushes the next key and its value, if there is one.
+    #[inline(always)]
     pub fn next(&mut self, table: Slot) -> Option<(Slot, Slot)> {
         self.expect_table(table);
         // SAFETY: the slot holds a table, so the stack has a value to use as the key.
@@ -361,6 +398,7 @@ impl Stack<'_> {
         message
     }
 
+    #[inline(always)]
     fn pushed(&mut self) -> Slot {
         self.height += 1;
         self.tables &= !Slot(self.height).bit();
@@ -373,10 +411,10 @@ impl Stack<'_> {
 
     #[inline(always)]
     fn expect_table(&mut self, slot: Slot) {
-        if slot.0 > self.height || self.tables & slot.bit() == 0 {
+        if slot.0 > self.height.min(63) || self.tables & slot.bit() == 0 {
             // SAFETY: any slot may be read.
             assert!(unsafe { ffi::lua_type(self.state, slot.index()) } == ffi::LUA_TTABLE);
-            self.tables |= slot.bit();
+            self.tables |= if slot.0 < 64 { slot.bit() } else { 0 };
         }
     }
 }

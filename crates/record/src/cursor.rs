@@ -50,14 +50,19 @@ impl<'a> Cursor<'a> {
 
     /// Joins the first bytes of each piece, and keeps `total` bytes of that.
     #[inline(always)]
-    pub fn put_joined<const N: usize>(&mut self, pieces: [(usize, [u8; N]); 4], total: usize) {
+    pub fn put_joined<const N: usize>(&mut self, [a, b, c, d]: [(usize, [u8; N]); 4], total: usize) {
         self.make_room(4 * N);
         let mut length = 0;
-        for (count, bytes) in pieces {
+        let mut put = |(count, bytes): (usize, [u8; N])| {
             // SAFETY: each piece before it has taken at most `N` bytes of the room.
             unsafe { self.at.add(length).cast::<[u8; N]>().write(bytes) };
             length += count.min(N);
-        }
+        };
+        // A loop would take the pieces through memory.
+        put(a);
+        put(b);
+        put(c);
+        put(d);
         // SAFETY: `length` bytes are written.
         self.at = unsafe { self.at.add(total.min(length)) };
     }

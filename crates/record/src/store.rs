@@ -23,8 +23,8 @@ pub(crate) struct Table {
 }
 
 /// How little text a block may have for each of its fields, those that filters add included, and need no more room.
-const TEXT_PER_FIELD: usize = 12;
-const LARGE_BLOCK: usize = 128 << 10;
+const TEXT_PER_FIELD: usize = 10;
+const LARGE_BLOCK: usize = 256 << 10;
 
 /// The start of a map or array under construction.
 #[derive(Clone, Copy, Debug)]
@@ -179,7 +179,8 @@ impl Store {
     /// The JSON writer copies whole windows, and is slower at text that lies within one of the store's end. That is
     /// often a key that every record has.
     pub fn pad(&mut self) {
-        self.bytes.extend_from_slice(&[0; crate::json::WINDOW_SIZE]);
+        let room = self.bytes.capacity() - self.bytes.len();
+        self.bytes.extend(std::iter::repeat_n(0, room.min(crate::json::WINDOW_SIZE)));
     }
 
     #[inline]
@@ -197,9 +198,17 @@ impl Store {
     }
 
     /// Where `key` stands in the map. Of duplicate keys the last counts, as in JSON output.
-    #[inline]
+    #[inline(always)]
     pub fn position(&self, map: Fields, key: &[u8]) -> Option<usize> {
-        self.fields(map).iter().rposition(|field| self.is(field.key, key))
+        let fields = self.fields(map);
+        let mut place = fields.len();
+        while place > 0 {
+            place -= 1;
+            if self.is(fields[place].key, key) {
+                return Some(place);
+            }
+        }
+        None
     }
 
     #[inline]

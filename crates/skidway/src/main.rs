@@ -7,6 +7,8 @@ mod daemon;
 mod flags;
 mod fluentd;
 mod help;
+#[allow(unsafe_code)]
+mod resident;
 
 use std::ffi::OsString;
 use std::io::{self, Write};
@@ -111,6 +113,7 @@ fn check(pipeline: Option<Pipeline>, dry_run: bool, diagnostics: &Diagnostics) -
     if dry_run {
         report(format_args!("configuration test is successful\n"));
     }
+    resident::shed_startup_pages();
     Ok((!dry_run).then_some(pipeline))
 }
 

@@ -100,6 +100,11 @@ pub fn write_key(key: &mut Vec<u8>, select: &Select, row: &Row<'_>) -> bool {
 
 /// For what needs no store.
 fn write_plain(key: &mut Vec<u8>, scalar: Scalar<'_>) {
+    if let Scalar::Int(integer) = scalar
+        && let Ok(integer) = integer.try_into()
+    {
+        return write::integer(key, integer);
+    }
     let mut store = skidway_record::Store::default();
     scalar.store_in(&mut store).into_iter().for_each(|value| write::value(key, &store, value));
 }

@@ -10,7 +10,7 @@ use crate::lines::{LineRules, Lines, Splitter};
 use crate::window::Window;
 
 const BLOCK_SIZE: usize = 96 * 1024;
-/// With a sixteenth of the block, room for the keys and values that join its batch, so that it needn't be moved.
+/// With a sixth of the block, room for the keys and values that join its batch, so that it needn't be moved.
 const SPARE_ROOM: usize = 128;
 
 #[derive(Debug, PartialEq, Eq)]
@@ -133,7 +133,7 @@ impl Reader {
         let unread = if size == 0 { HEAD_SIZE as u64 } else { size.saturating_sub(end) };
         // One byte more than is expected, so that a short read proves that the end is reached.
         let wanted = (unread + 1).min(BLOCK_SIZE as u64) as usize;
-        self.window.reserve(wanted + wanted / 16 + SPARE_ROOM);
+        self.window.reserve(wanted + wanted / 6 + SPARE_ROOM);
         let bytes = &mut self.window.bytes;
         let overlap = bytes.len().saturating_sub(MARKER_SIZE)..bytes.len();
         let mut known = [0; MARKER_SIZE];

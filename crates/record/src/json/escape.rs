@@ -70,8 +70,8 @@ fn with_backslashes<V: Vectors>(vectors: V, out: &mut Cursor<'_>, window: [u8; W
 /// Goes by the lowest eight marks.
 #[inline(always)]
 fn spread<V: Vectors>(vectors: V, eight: [u8; 8], marks: u32) -> (usize, [u8; 16]) {
-    let (source, marks) = (wide::bytemuck::cast([eight, [b'\\'; 8]]), marks as u8);
-    (8 + marks.count_ones() as usize, vectors.pick(source, WITH_BACKSLASHES[usize::from(marks)]))
+    let (source, marks) = (wide::bytemuck::cast([eight, [b'\\'; 8]]), marks as usize & 0xff);
+    (8 + marks.count_ones() as usize, vectors.pick(source, WITH_BACKSLASHES[marks]))
 }
 
 /// Writes the control character or the non-ASCII text that starts `rest`, and tells how many bytes that was.

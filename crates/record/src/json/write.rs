@@ -1,6 +1,6 @@
 use std::ops::Range;
 
-use super::duplicates::{last_of_each, may_have_duplicates};
+use super::duplicates::{WIDE, last_of_each, superseded};
 use super::escape::{self, hex_digit};
 use super::vectors::{Vectors, WIDTH, first_lanes, window_at, with_best};
 use crate::cursor::Cursor;
@@ -95,10 +95,16 @@ impl<V: Vectors> Pen<V> {
 
     #[inline(always)]
     fn finish_map(self, out: &mut Vec<u8>, store: &Store, map: Fields) {
-        let fields = store.fields(map);
-        if fields.len() > 1 && may_have_duplicates(store, fields) {
+        let mut fields = store.fields(map);
+        if fields.len() > WIDE {
             self.fields::<true>(out, store, &last_of_each(store, fields));
         } else {
+            let mut left_out = if fields.len() > 1 { superseded(store, fields) } else { 0 };
+            while left_out != 0 {
+                let place = left_out.trailing_zeros() as usize;
+                self.fields::<true>(out, store, &fields[..place]);
+                (fields, left_out) = (&fields[place + 1..], left_out >> place >> 1);
+            }
             self.fields::<true>(out, store, fields);
         }
         close(out, b'}');
@@ -151,7 +157,13 @@ impl<V: Vectors> Pen<V> {
 
     fn string(self, out: &mut Vec<u8>, bytes: &[u8], range: Range<usize>) {
         out.push(b'"');
-        self.escaped(out, bytes, range);
+        // A short text that stands alone has no whole window.
+        let is_plain = |&byte: &u8| (b' '..0x7f).contains(&byte) & (byte != b'"') & (byte != b'\\');
+        if bytes.len() < WIDTH && bytes.iter().fold(true, |are_plain, byte| are_plain & is_plain(byte)) {
+            out.extend_from_slice(&bytes[range]);
+        } else {
+            self.escaped(out, bytes, range);
+        }
         out.push(b'"');
     }
 

@@ -2,7 +2,7 @@ use std::ops::Range;
 
 use rmp::Marker;
 
-use crate::{Fields, MAX_DEPTH, Store, Text, Value, json};
+use crate::{MAX_DEPTH, Store, Text, Value, json};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, thiserror::Error)]
 pub enum Error {
@@ -64,28 +64,9 @@ impl Reader {
         Ok(Some(len))
     }
 
-    #[inline(always)]
-    fn nested(&mut self, store: &mut Store, depth: usize) -> Result<Value, Error> {
-        match self.short_string(store) {
-            Some(text) => Ok(Value::Str(text)),
-            None => self.marker(store).and_then(|marker| self.rarer(store, marker, depth)),
-        }
-    }
-
-    /// The next value, if it is of the kind that most keys and values are.
-    #[inline(always)]
-    fn short_string(&mut self, store: &Store) -> Option<Text> {
-        let start = self.rest.start + 1;
-        let len = usize::from(store.bytes.get(self.rest.start)?.wrapping_sub(0xa0));
-        if len >= 32 || start + len > self.rest.end {
-            return None;
-        }
-        self.rest.start = start + len;
-        Some(Text::at(start..start + len))
-    }
-
-    fn rarer(&mut self, store: &mut Store, marker: Marker, depth: usize) -> Result<Value, Error> {
-        Ok(match marker {
+    /// Adds the next value to the store's open fields. Returning it would take it through memory twice.
+    fn push(&mut self, store: &mut Store, key: Text, depth: usize) -> Result<(), Error> {
+        let value = match self.marker(store)? {
             Marker::Null => Value::Null,
             Marker::True => Value::Bool(true),
             Marker::False => Value::Bool(false),
@@ -116,52 +97,64 @@ impl Reader {
             Marker::Ext8 => self.length::<1>(store).and_then(|len| self.extension(store, len))?,
             Marker::Ext16 => self.length::<2>(store).and_then(|len| self.extension(store, len))?,
             Marker::Ext32 => self.length::<4>(store).and_then(|len| self.extension(store, len))?,
-            Marker::FixArray(len) => self.array(store, len.into(), depth)?,
-            Marker::Array16 => self.length::<2>(store).and_then(|len| self.array(store, len, depth))?,
-            Marker::Array32 => self.length::<4>(store).and_then(|len| self.array(store, len, depth))?,
-            Marker::FixMap(len) => self.map(store, len.into(), depth)?,
-            Marker::Map16 => self.length::<2>(store).and_then(|len| self.map(store, len, depth))?,
-            Marker::Map32 => self.length::<4>(store).and_then(|len| self.map(store, len, depth))?,
+            Marker::FixArray(len) => return self.container::<false>(store, key, len.into(), depth),
+            Marker::Array16 => return self.long_container::<false, 2>(store, key, depth),
+            Marker::Array32 => return self.long_container::<false, 4>(store, key, depth),
+            Marker::FixMap(len) => return self.container::<true>(store, key, len.into(), depth),
+            Marker::Map16 => return self.long_container::<true, 2>(store, key, depth),
+            Marker::Map32 => return self.long_container::<true, 4>(store, key, depth),
             Marker::Reserved => return Err(Error::UnusedMarker),
-        })
+        };
+        store.push(key, value);
+        Ok(())
     }
 
-    fn array(&mut self, store: &mut Store, len: usize, depth: usize) -> Result<Value, Error> {
-        self.container(store, len, depth + 1, |_, _| Ok(Text::EMPTY)).map(Value::Array)
-    }
-
-    fn map(&mut self, store: &mut Store, len: usize, depth: usize) -> Result<Value, Error> {
-        self.container(store, len, depth + 1, |reader, store| reader.key(store, depth + 1)).map(Value::Map)
-    }
-
-    #[inline(always)]
-    fn container(
+    fn long_container<const IS_MAP: bool, const WIDTH: usize>(
         &mut self,
         store: &mut Store,
-        len: usize,
+        key: Text,
         depth: usize,
-        key: impl Fn(&mut Self, &mut Store) -> Result<Text, Error>,
-    ) -> Result<Fields, Error> {
-        if depth > self.max_depth {
-            return Err(Error::TooDeep(self.max_depth));
-        }
-        let mark = store.begin();
-        for _ in 0..len {
-            let key = key(self, store)?;
-            // Two pushes keep a short string in registers, which a value shared with the slow path would not be.
-            match self.short_string(store) {
-                Some(text) => store.push(key, Value::Str(text)),
-                None => self.nested(store, depth).map(|value| store.push(key, value))?,
-            }
-        }
-        Ok(store.finish(mark))
+    ) -> Result<(), Error> {
+        self.length::<WIDTH>(store).and_then(|len| self.container::<IS_MAP>(store, key, len, depth))
     }
 
-    #[inline(always)]
-    fn key(&mut self, store: &mut Store, depth: usize) -> Result<Text, Error> {
-        if let Some(text) = self.short_string(store) {
-            return Ok(text);
+    #[inline(never)]
+    fn container<const IS_MAP: bool>(
+        &mut self,
+        store: &mut Store,
+        key: Text,
+        len: usize,
+        depth: usize,
+    ) -> Result<(), Error> {
+        if depth >= self.max_depth {
+            return Err(Error::TooDeep(self.max_depth));
         }
+        let (mark, Range { start: mut at, end }) = (store.begin(), self.rest.clone());
+        for _ in 0..len {
+            let mut key = Text::EMPTY;
+            if IS_MAP {
+                (key, at) = match short_string(store, at, end) {
+                    Some(key) => (key, key.range().end),
+                    None => (self.rare_key(store, at, depth + 1)?, self.rest.start),
+                };
+            }
+            if let Some(text) = short_string(store, at, end) {
+                store.push(key, Value::Str(text));
+                at = text.range().end;
+            } else {
+                self.rest.start = at;
+                self.push(store, key, depth + 1)?;
+                at = self.rest.start;
+            }
+        }
+        self.rest.start = at;
+        let fields = store.finish(mark);
+        store.push(key, if IS_MAP { Value::Map(fields) } else { Value::Array(fields) });
+        Ok(())
+    }
+
+    fn rare_key(&mut self, store: &mut Store, at: usize, depth: usize) -> Result<Text, Error> {
+        self.rest.start = at;
         match self.nested(store, depth)? {
             Value::Str(text) | Value::Bin(text) | Value::Ext(_, text) => Ok(text),
             Value::Array(_) | Value::Map(_) => Err(Error::NestedKey),
@@ -169,6 +162,13 @@ impl Reader {
         }
     }
 
+    #[inline(always)]
+    fn nested(&mut self, store: &mut Store, depth: usize) -> Result<Value, Error> {
+        self.push(store, Text::EMPTY, depth)?;
+        Ok(store.table.open.pop().expect("a value was read").value)
+    }
+
+    #[inline(always)]
     fn extension(&mut self, store: &Store, len: usize) -> Result<Value, Error> {
         Ok(Value::Ext(i8::from_be_bytes(self.bytes(store)?), self.take(len)?))
     }
@@ -201,4 +201,11 @@ impl Reader {
         self.rest.start += len;
         Ok(Text::at(self.rest.start - len..self.rest.start))
     }
+}
+
+/// The value at `at`, if it is of the kind that most keys and values are.
+#[inline(always)]
+fn short_string(store: &Store, at: usize, end: usize) -> Option<Text> {
+    let len = usize::from(store.bytes.get(at)?.wrapping_sub(0xa0));
+    (len < 32 && at + len < end).then(|| Text::at(at + 1..at + 1 + len))
 }
