@@ -64,6 +64,9 @@ impl Default for Batching {
     }
 }
 
+/// Text in values of this many bytes is encoded faster than it moves to another core and back.
+const LONG_VALUE: usize = 64;
+
 /// Records in order, with one tag and one group unless the output mixes tags. Never empty.
 #[derive(Clone, Copy, Debug)]
 pub struct Chunk<'a> {
@@ -131,13 +134,17 @@ impl<'a> Chunk<'a> {
             while rest.record_count > 0 && !lane.is_full() {
                 let (part, encode) = (rest.take_part(), encode.clone());
                 let (batches, Chunk { skipped, record_count, .. }) = (part.batches.to_vec(), part);
-                let share = |batch: &Arc<Batch>| batch.store.text_size().min(MOST_TEXT);
-                let room = batches.iter().map(share).sum::<usize>() * 5 / 4;
-                lane.push(move || {
-                    let mut out = Vec::with_capacity(room);
+                let text: usize = batches.iter().map(|batch| batch.store.text_size()).sum();
+                let values: usize = batches.iter().map(|batch| batch.store.value_count()).sum();
+                let job = move || {
+                    let mut out = Vec::with_capacity(text.min(MOST_TEXT) * 5 / 4);
                     encode(&mut out, &Chunk { batches: &batches, skipped, record_count });
                     (out, record_count)
-                });
+                };
+                if lane.is_empty() && text > values * LONG_VALUE {
+                    return Some(job());
+                }
+                lane.push(job);
             }
             lane.pop()
         })

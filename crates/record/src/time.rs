@@ -13,6 +13,9 @@ impl Time {
     /// Nanoseconds beyond one second carry over.
     #[inline]
     pub fn new(seconds: i64, nanos: u32) -> Time {
+        if nanos < NANOS_PER_SECOND {
+            return Time { seconds, nanos };
+        }
         Time { seconds: seconds.saturating_add((nanos / NANOS_PER_SECOND).into()), nanos: nanos % NANOS_PER_SECOND }
     }
 

@@ -89,6 +89,7 @@ fn run(
         let pipeline = load_fluent_bit(std::env::args_os().skip(1).collect(), &mut diagnostics)?;
         reloaded(pipeline, &diagnostics)
     };
+    resident::shed_startup_pages();
     Ok(skidway_engine::run(pipeline, Some(&mut reload)).into())
 }
 
@@ -113,7 +114,6 @@ fn check(pipeline: Option<Pipeline>, dry_run: bool, diagnostics: &Diagnostics) -
     if dry_run {
         report(format_args!("configuration test is successful\n"));
     }
-    resident::shed_startup_pages();
     Ok((!dry_run).then_some(pipeline))
 }
 

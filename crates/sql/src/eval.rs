@@ -56,7 +56,7 @@ impl Expr {
     }
 
     /// The value in the row's store, if this is a key that is there. It may be a map or an array.
-    #[inline]
+    #[inline(always)]
     pub fn find(&self, row: &Row<'_>) -> Option<Value> {
         match self {
             Expr::Key(name, sub_keys) => {
@@ -76,7 +76,18 @@ impl Expr {
         }
     }
 
+    /// Most expressions are a bare key, whose value then stays in registers.
+    #[inline(always)]
     pub fn value<'a>(&'a self, row: &Row<'a>) -> Scalar<'a> {
+        match self {
+            Expr::Key(name, sub_keys) if sub_keys.is_empty() => {
+                row.store.get(row.body, name.as_bytes()).map_or(Scalar::Missing, |it| Scalar::of(row.store, it))
+            }
+            _ => self.compute(row),
+        }
+    }
+
+    fn compute<'a>(&'a self, row: &Row<'a>) -> Scalar<'a> {
         let holds = |term: &Expr| term.holds(row);
         match self {
             Expr::Key(..) | Expr::Slot(_) => self.find(row).map_or(Scalar::Missing, |it| Scalar::of(row.store, it)),

@@ -47,9 +47,15 @@ impl<'a> Scalar<'a> {
     }
 
     /// The number that the text is as a whole, else the value itself.
-    #[inline]
+    #[inline(always)]
     pub fn numeric(self) -> Scalar<'a> {
-        let Scalar::Text(text) = self else { return self };
+        match self {
+            Scalar::Text(text @ [..=b'9', ..]) => self.number_in(text),
+            _ => self,
+        }
+    }
+
+    fn number_in(self, text: &[u8]) -> Scalar<'a> {
         let text @ [b'0'..=b'9' | b'-' | b'+' | b'.', ..] = text.trim_ascii() else { return self };
         let Ok(text) = str::from_utf8(text) else { return self };
         let float = || text.parse().ok().filter(|number: &f64| number.is_finite()).map(Scalar::Float);

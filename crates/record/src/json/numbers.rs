@@ -8,7 +8,12 @@ const POWERS_OF_TEN: [f64; 15] = [1., 1e1, 1e2, 1e3, 1e4, 1e5, 1e6, 1e7, 1e8, 1e
 
 /// Gives the number at `start` to `take`, and the position after it. An error is the position of the fault.
 #[inline(always)]
-pub(super) fn read(bytes: &[u8], start: usize, keeps_digits: bool, take: impl FnOnce(Value)) -> Result<usize, usize> {
+pub(super) fn read(
+    bytes: &[u8],
+    start: usize,
+    keeps_digits: bool,
+    mut take: impl FnMut(Value),
+) -> Result<usize, usize> {
     let is_negative = bytes.get(start) == Some(&b'-');
     let (first, mut number) = (start + usize::from(is_negative), 0);
     let mut at = if bytes.get(first) == Some(&b'0') { first + 1 } else { digits(bytes, first, &mut number)? };
@@ -22,14 +27,14 @@ pub(super) fn read(bytes: &[u8], start: usize, keeps_digits: bool, take: impl Fn
         at = digits(bytes, at + 1 + usize::from(matches!(bytes.get(at + 1), Some(b'+' | b'-'))), &mut 0)?;
     }
     // Up to 15 digits are exact as a float, and so one division rounds correctly.
-    take(if has_exponent || whole_len + fraction_len > POWERS_OF_TEN.len() {
-        long(bytes, start..at, keeps_digits).ok_or(start)?
+    if has_exponent || whole_len + fraction_len > POWERS_OF_TEN.len() {
+        take(long(bytes, start..at, keeps_digits).ok_or(start)?);
     } else if fraction_len == 0 {
-        Value::Int(if is_negative { -number } else { number })
+        take(Value::Int(if is_negative { -number } else { number }));
     } else {
         let size = number as f64 / POWERS_OF_TEN[fraction_len];
-        Value::Float(if is_negative { -size } else { size })
-    });
+        take(Value::Float(if is_negative { -size } else { size }));
+    }
     Ok(at)
 }
 
@@ -44,6 +49,7 @@ fn digits(bytes: &[u8], start: usize, number: &mut i64) -> Result<usize, usize> 
     if at > start { Ok(at) } else { Err(at) }
 }
 
+#[cold]
 fn long(bytes: &[u8], range: Range<usize>, keeps_digits: bool) -> Option<Value> {
     let text = str::from_utf8(&bytes[range.clone()]).ok()?;
     let integer = text.parse().map(Value::Int).or_else(|_| text.parse().map(Value::Uint)).ok();

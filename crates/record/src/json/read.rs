@@ -148,7 +148,13 @@ impl<V: Vectors> Reader<'_, V> {
 
     #[inline(never)]
     fn number(&mut self, key: Text, at: usize) -> Onward {
-        numbers::read(self.bytes, at, self.keeps_digits, |number| self.push(key, number))
+        numbers::read(
+            self.bytes,
+            at,
+            self.keeps_digits,
+            #[inline(always)]
+            |number| self.push(key, number),
+        )
     }
 
     #[inline(never)]

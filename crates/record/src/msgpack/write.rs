@@ -79,7 +79,14 @@ pub fn boolean(out: &mut Vec<u8>, truth: bool) {
 
 #[inline]
 pub fn integer(out: &mut Vec<u8>, number: i64) {
-    encode::write_sint(out, number).expect(INFALLIBLE);
+    let [.., b3, b2, b1, b0] = number.to_be_bytes();
+    match number {
+        -32..128 => out.push(b0),
+        128..0x100 => out.extend_from_slice(&[Marker::U8.to_u8(), b0]),
+        0x100..0x1_0000 => out.extend_from_slice(&[Marker::U16.to_u8(), b1, b0]),
+        0x1_0000..0x1_0000_0000 => out.extend_from_slice(&[Marker::U32.to_u8(), b3, b2, b1, b0]),
+        _ => _ = encode::write_sint(out, number).expect(INFALLIBLE),
+    }
 }
 
 #[inline]

@@ -86,6 +86,7 @@ fn run(options: Run, words: &[OsString], mut diagnostics: Diagnostics) -> Result
         let pipeline = load_words(words, &mut diagnostics).map(|loaded| loaded.pipeline);
         reloaded(pipeline, &diagnostics)
     };
+    crate::resident::shed_startup_pages();
     Ok(skidway_engine::run(pipeline, Some(&mut reload)).into())
 }
 
