@@ -163,3 +163,11 @@ fn every_finding_is_shown() {
     let run = Folder::with(&[("main.conf", &"[INPUT]\n  Name tial\n".repeat(150))]).run("check main.conf");
     assert_eq!(run.stdout.matches("error: there is no input `tial`").count(), 150);
 }
+
+#[test]
+fn a_parsers_file_is_checked_as_one() {
+    let parser = "[PARSER]\n  Name p\n  Format json\n";
+    let folder = Folder::with(&[("good.conf", parser), ("bad.conf", &parser.replace("json", "jsno"))]);
+    let shown = folder.run("check good.conf bad.conf").stdout;
+    assert!(shown.starts_with("good.conf is fine\nbad.conf:3: error:"), "{shown}");
+}

@@ -61,7 +61,10 @@ impl Loader {
         let is_fluentd = is_fluentd(config);
         let foreign = if is_fluentd { ["-R", "-e", "--parser"] } else { ["-p", "-I", "-r"] };
         let options = self.options.iter().filter(|[flag, _]| !foreign.iter().any(|other| flag == other));
-        let words: Vec<_> = ["-c".into(), config.into()].into_iter().chain(options.flatten().cloned()).collect();
+        // `skidway check *.conf` names these too.
+        let start = if is_parsers_file(config) { "-i dummy -o null -m * -R" } else { "-c" };
+        let start = start.split(' ').map(OsString::from).chain([config.into()]);
+        let words: Vec<_> = start.chain(options.flatten().cloned()).collect();
         let loaded = if let Err(why) = config.metadata() {
             Err(format!("can't read it: {why}"))
         } else if is_fluentd {
@@ -79,6 +82,16 @@ impl Loader {
         let whole = Place::new(&Source::new(config.display().to_string(), ""), 0);
         loaded.map_err(|why| diagnostics.error(&whole, why)).ok()?
     }
+}
+
+/// Whether it has classic sections, and all of them are parsers.
+fn is_parsers_file(path: &Path) -> bool {
+    // A pipe can be read only once.
+    let bytes = if path.is_file() { std::fs::read(path).unwrap_or_default() } else { Vec::new() };
+    let text = String::from_utf8_lossy(&bytes).to_ascii_uppercase();
+    let lines = text.trim_start_matches('\u{feff}').lines().map(str::trim);
+    let mut headings = lines.filter(|line| line.starts_with(['[', '@'])).peekable();
+    headings.peek().is_some() && headings.all(|line| matches!(line, "[PARSER]" | "[MULTILINE_PARSER]"))
 }
 
 pub fn is_fluentd(config: &Path) -> bool {
