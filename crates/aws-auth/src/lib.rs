@@ -11,7 +11,6 @@ pub mod reply;
 mod signer;
 mod sigv4;
 mod sources;
-pub mod testing;
 mod variables;
 
 pub use credentials::Credentials;

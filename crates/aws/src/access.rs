@@ -5,42 +5,8 @@ use std::path::PathBuf;
 use skidway_aws_auth::{Credentials, Endpoint, Region, Role, Route, Source};
 use skidway_fluentd_base::{Bool, Nested, Seconds};
 use skidway_net::{ClientOptions, ClientTls, ClientTlsOptions, Proxy};
-use skidway_options::{OptionValue, Reported, Secret, options};
-use skidway_plugin::{Build, Chunk, Output, Result, SendError, anyhow, bail};
-
-/// A value that counts as absent if it is empty, as a variable that isn't set leaves it.
-#[derive(Clone)]
-pub struct Filled<T>(pub Option<T>);
-
-impl<T: OptionValue> OptionValue for Filled<T> {
-    fn kind() -> String {
-        T::kind()
-    }
-
-    fn parse(text: &str) -> Result<Self, String> {
-        Some(text).filter(|text| !text.trim().is_empty()).map(T::parse).transpose().map(Filled)
-    }
-}
-
-/// Stands for an output that lacks a value which the environment may give, so that a dry run elsewhere passes.
-pub struct Incomplete(&'static str);
-
-impl Incomplete {
-    pub fn output(build: &mut Build<'_>, key: &'static str) -> Box<dyn Output> {
-        build.warn_at(key, format!("`{key}` has no value, and the output won't start without one"));
-        Box::new(Incomplete(key))
-    }
-}
-
-impl Output for Incomplete {
-    fn start(&mut self) -> Result<()> {
-        bail!("`{}` has no value", self.0)
-    }
-
-    fn send(&mut self, _: &Chunk<'_>) -> Result<(), SendError> {
-        Err(SendError::Retry(anyhow!("`{}` has no value", self.0)))
-    }
-}
+use skidway_options::{Filled, OptionValue, Reported, Secret, options};
+use skidway_plugin::Build;
 
 pub struct Access {
     /// `None` for AWS's own.

@@ -2,6 +2,7 @@
 
 mod access;
 mod cloudwatch;
+mod incomplete;
 mod s3;
 #[cfg(test)]
 mod testing;

@@ -4,7 +4,7 @@ use std::cell::{Ref, RefCell};
 use std::path::PathBuf;
 use std::rc::Rc;
 
-use skidway_options::Section;
+use skidway_options::{Section, Words};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Role {
@@ -42,6 +42,13 @@ impl Part {
 
     pub fn text(&self, key: &str) -> Option<&str> {
         self.section.get(key)?.value.as_text()
+    }
+
+    /// For each rule of Fluent Bit's `rewrite_tag`, the template of the new tag, if it has one.
+    pub fn rewritten_tags(&self) -> impl Iterator<Item = Option<String>> {
+        let rules = self.section.entries.iter().filter(|entry| entry.key.eq_ignore_ascii_case("rule"));
+        let rules = rules.flat_map(|rule| rule.value.items()).filter_map(|rule| rule.as_text());
+        rules.map(|rule| Words(rule.to_owned()).all().get(2).cloned())
     }
 }
 

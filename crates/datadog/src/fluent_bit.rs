@@ -3,7 +3,7 @@ use skidway_http::headers::{Header, Target};
 use skidway_net::{ClientOptions, ClientTlsOptions, DestinationOptions, Proxy};
 use skidway_options::{OptionValue, Options, Reported, Secret, Section, options};
 use skidway_plugin::{Build, Output, OutputPlugin};
-use skidway_push::fluent_bit::{CompressOptions, endpoint, writer};
+use skidway_push::fluent_bit::{CompressOptions, endpoint};
 use skidway_push::{Draft, Endpoint, Push};
 use skidway_record::json::Writer;
 use skidway_record::{Batch, Record, Value};
@@ -69,7 +69,7 @@ fn build(build: &mut Build<'_>) -> Result<Box<dyn Output>, Reported> {
     let (section, instance) = (&with_destination(build.section), build.instance.clone());
     let build = &mut Build { section, instance, environment: build.environment, diagnostics: build.diagnostics };
     let (endpoint, options) = (intake?.lower(build)?, options?);
-    let logs = Encoder { options, writer: writer(build), draft: Draft::default(), text: Vec::new() };
+    let logs = Encoder { options, writer: build.environment.json_writer(), draft: Draft::default(), text: Vec::new() };
     Ok(Push::output(build, Intake { logs, log: build.instance.log.clone() }, endpoint))
 }
 

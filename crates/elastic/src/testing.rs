@@ -3,23 +3,14 @@
 use std::sync::Arc;
 use std::sync::mpsc::Receiver;
 
-pub use skidway_aws_auth::testing::Seen;
 use skidway_plugin::testing::batch;
 use skidway_plugin::{Chunk, Output, SendError};
 use skidway_record::Time;
+pub use skidway_stand_in::{Seen, stand_in};
 
 use crate::blocked::TRIES;
 
 pub const STORED: &str = r#"{"took":1,"errors":false,"items":[]}"#;
-
-/// Its port, and the requests that it has seen.
-pub fn stand_in(mut answer: impl FnMut(&Seen) -> (u16, &'static str) + Send + 'static) -> (u16, Receiver<Seen>) {
-    let (url, requests) = skidway_aws_auth::testing::serve(move |seen| {
-        let (status, body) = answer(seen);
-        (status, body.into())
-    });
-    (url.rsplit(':').next().unwrap().parse().unwrap(), requests)
-}
 
 pub fn send(output: &mut dyn Output, records: &[&str]) -> Result<(), SendError> {
     output.send(&Chunk::new(&[Arc::new(batch(records))]))

@@ -4,11 +4,11 @@ use skidway_config_files::outline::{Outline, Part, Role};
 use skidway_engine::{Action, Processor, Rule, Target};
 use skidway_options::{Diagnostics, Options, Reported, Section, options, unknown_keys};
 use skidway_plugin::{Environment, Level, Log};
+use skidway_select::wildcard::fits;
 use skidway_sql::{Dialect, Parsed, ast, parse};
 use skidway_streams::{Definition, Fault, Wiring, has_saved_state};
 
 use crate::Document;
-use crate::matching::fits;
 use crate::service::ServiceOptions;
 use crate::syntax::{self, Purpose};
 use crate::variables::Variables;

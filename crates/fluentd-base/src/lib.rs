@@ -25,6 +25,7 @@ mod codec;
 mod context;
 mod extract;
 pub mod flat;
+mod format;
 mod inject;
 mod last_words;
 pub mod leftovers;
@@ -46,12 +47,15 @@ pub use codec::{
 };
 pub use context::{Context, RubyPaths, System, context, find_label, hostname};
 pub use extract::{EXTRACT, Extract};
+pub use format::{Ending, Format};
 pub use inject::{INJECT, Inject};
 pub use last_words::LastWords;
 pub use placeholders::{Placeholders, new_chunk_id};
 pub use plugins::{Destination, Fallback, Kind, OutputPlugin, Registry, Unbuilt, build_plugin};
-pub use record_key::{RecordKey, set_key};
-pub use section::{ARGUMENT, Nested, Raw, nested_sections, set_entry, text_of, warn_of_unknown_keys, with_defaults};
-pub use text::{inspect_string, write_to_s};
+pub use record_key::{RecordKey, set_field, set_key};
+pub use section::{
+    ARGUMENT, Nested, Raw, nested_sections, section_or, set_entry, text_of, warn_of_unknown_keys, with_defaults,
+};
+pub use text::{chomp, inspect_string, write_to_s};
 pub use time::{Strftime, TIME_OPTIONS, TimeSettings, TimeType, TimeWriter, Zone};
 pub use values::{Array, Bool, Hash, Regexp, Seconds, Size};

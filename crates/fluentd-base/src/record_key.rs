@@ -1,5 +1,5 @@
 use skidway_options::OptionValue;
-use skidway_record::{Fields, Store, Text, Value};
+use skidway_record::{Field, Fields, Store, Text, Value};
 use skidway_select::{Accessor, Step};
 
 /// A top-level key, or a path such as `$.a.b[0]` or `$['a']['b'][-1]`.
@@ -48,6 +48,12 @@ fn steps(mut path: &str) -> Result<Vec<Step>, &'static str> {
 }
 
 impl RecordKey {
+    /// A path such as `a.b`, in which each dot leads into a map.
+    pub fn dotted(path: &str) -> RecordKey {
+        let mut keys = path.split('.');
+        RecordKey(Accessor::exact(keys.next().unwrap_or_default(), keys.map(|key| Step::Key(key.into())).collect()))
+    }
+
     #[inline]
     pub fn get(&self, store: &Store, body: Fields) -> Option<Value> {
         self.0.get(store, body)
@@ -121,6 +127,15 @@ pub fn set_key(store: &mut Store, map: &mut Fields, key: &str, value: Value) {
             let key: Text = store.add_text(key);
             store.append(map, key, value);
         }
+    }
+}
+
+/// As [`set_key`], for a key that is in the store already.
+#[inline]
+pub fn set_field(store: &mut Store, map: &mut Fields, field: Field) {
+    match store.position(*map, store.text(field.key)) {
+        Some(index) => store.fields_mut(*map)[index].value = field.value,
+        None => store.append(map, field.key, field.value),
     }
 }
 

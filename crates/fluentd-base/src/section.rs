@@ -106,3 +106,8 @@ pub fn with_defaults(mut section: Section, defaults: &str) -> Section {
     }
     section
 }
+
+/// The section with this key as it is written, else as `translate` makes it of flat parameters.
+pub fn section_or(plugin: &Section, key: &str, translate: fn(&Section) -> Section) -> Section {
+    nested_sections(plugin, key).next().unwrap_or_else(|| translate(plugin))
+}

@@ -57,6 +57,12 @@ pub fn inspect_string(out: &mut Vec<u8>, bytes: &[u8]) {
     out.push(b'"');
 }
 
+/// Without one line end.
+pub fn chomp(text: &[u8]) -> &[u8] {
+    let text = text.strip_suffix(b"\n").unwrap_or(text);
+    text.strip_suffix(b"\r").unwrap_or(text)
+}
+
 #[cfg(test)]
 mod tests {
     use skidway_plugin::testing::batch;

@@ -6,12 +6,10 @@ mod printed;
 mod time;
 mod tls;
 
-use skidway_fluentd_base::{OutputPlugin, nested_sections};
-use skidway_options::Section;
+use skidway_fluentd_base::OutputPlugin;
 use skidway_plugin::InputPlugin;
 
 pub use self::input::listen;
-pub use self::output::{Entry, Failures, Format};
 
 pub const INPUTS: &[InputPlugin] = &[
     input::sample::DUMMY,
@@ -34,14 +32,3 @@ pub const OUTPUTS: &[OutputPlugin] = &[
     output::file::SECONDARY,
     output::stdout::PLUGIN,
 ];
-
-/// Without one line end.
-fn chomp(text: &[u8]) -> &[u8] {
-    let text = text.strip_suffix(b"\n").unwrap_or(text);
-    text.strip_suffix(b"\r").unwrap_or(text)
-}
-
-/// The section with this key as it is written, else as `translate` makes it of flat parameters.
-fn written_or(plugin: &Section, key: &str, translate: fn(&Section) -> Section) -> Section {
-    nested_sections(plugin, key).next().unwrap_or_else(|| translate(plugin))
-}

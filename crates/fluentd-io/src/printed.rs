@@ -1,7 +1,7 @@
 //! Records from what a command prints.
 
 use encoding_rs::{Decoder, Encoding, UTF_8};
-use skidway_fluentd_base::{Framing, Parsed, Parser, flat, parser, write_to_s};
+use skidway_fluentd_base::{Framing, Parsed, Parser, flat, parser, section_or, write_to_s};
 use skidway_formats::split::{self, Block, Piece, Splitter};
 use skidway_forward::frame::Scanner;
 use skidway_inputs::stream::Sink;
@@ -11,7 +11,6 @@ use skidway_plugin::Build;
 use skidway_record::{Batch, Field, Record, Store, Tag, Text, Time, Value};
 
 use crate::time::{Extractor, time_type};
-use crate::written_or;
 
 /// The `<parse>` and `<extract>` sections of `exec` and `exec_filter`.
 pub struct Printed {
@@ -26,7 +25,7 @@ pub struct Printed {
 
 impl Printed {
     pub fn read(build: &mut Build<'_>, tag: Option<String>) -> Result<Printed, Reported> {
-        let time_type = time_type(&written_or(build.section, "<parse>", flat::parse), "time_type float");
+        let time_type = time_type(&section_or(build.section, "<parse>", flat::parse), "time_type float");
         // No record has a time unless the config names its key.
         let parser = parser(build, &format!("@type tsv\ntime_key\nestimate_current_event false\n{time_type}"));
         let extractor = Extractor::read(build)?;

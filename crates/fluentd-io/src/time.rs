@@ -1,12 +1,10 @@
 //! `<extract>`, with the reading of its times.
 
-use skidway_fluentd_base::{Extract, flat};
+use skidway_fluentd_base::{Extract, flat, section_or};
 use skidway_fluentd_formats::TimeReader;
 use skidway_options::{Reported, Section};
 use skidway_plugin::Build;
 use skidway_record::{Fields, Store, Time, Value};
-
-use crate::written_or;
 
 pub const BAD_TIME: &str = "the value under `time_key` doesn't fit `time_type` and `time_format`";
 
@@ -19,7 +17,7 @@ pub struct Extractor {
 impl Extractor {
     pub fn read(build: &mut Build<'_>) -> Result<Extractor, Reported> {
         let keys =
-            Extract::read(build, time_type(&written_or(build.section, "<extract>", flat::extract), "time_type float"))?;
+            Extract::read(build, time_type(&section_or(build.section, "<extract>", flat::extract), "time_type float"))?;
         let reader = TimeReader::new(&keys.time).map_err(|why| build.error_at("<extract>", why))?;
         Ok(Extractor { keys, reader })
     }

@@ -58,28 +58,33 @@ pub fn indent(out: &mut Vec<u8>, json: &[u8]) {
     }
 }
 
+/// A part of a group, or of a record's `otlp` metadata.
 #[derive(Clone, Copy)]
-struct Map<'a> {
-    store: &'a Store,
-    fields: Fields,
+pub struct Map<'a> {
+    pub store: &'a Store,
+    pub fields: Fields,
 }
 
 impl<'a> Map<'a> {
-    fn get(self, key: &str) -> Option<Value> {
+    pub fn get(self, key: &str) -> Option<Value> {
         self.store.get(self.fields, key.as_bytes())
     }
 
     /// Empty if there is no map under the key.
-    fn map(self, key: &str) -> Map<'a> {
+    pub fn map(self, key: &str) -> Map<'a> {
         Map { fields: self.get(key).and_then(Value::as_map).unwrap_or_default(), ..self }
     }
 
-    fn unsigned(self, key: &str) -> Option<u64> {
-        match self.get(key)? {
-            Value::Int(number) => number.try_into().ok(),
-            Value::Uint(number) => Some(number),
-            _ => None,
-        }
+    pub fn unsigned(self, key: &str) -> Option<u64> {
+        self.get(key).and_then(unsigned)
+    }
+}
+
+pub fn unsigned(value: Value) -> Option<u64> {
+    match value {
+        Value::Int(number) => number.try_into().ok(),
+        Value::Uint(number) => Some(number),
+        _ => None,
     }
 }
 

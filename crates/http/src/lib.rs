@@ -1,7 +1,8 @@
-//! HTTP for plugins: a blocking [`client`], a [`server`], and the `http` input.
+//! HTTP for plugins: a blocking [`client`] and one for [`http2`], a [`server`], and the `http` input.
 
 pub mod client;
 pub mod headers;
+pub mod http2;
 mod input;
 pub mod oauth2;
 pub mod server;

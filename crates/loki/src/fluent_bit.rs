@@ -6,7 +6,7 @@ use skidway_http::headers::{Header, Target};
 use skidway_net::{ClientOptions, ClientTlsOptions, DestinationOptions};
 use skidway_options::{List, OptionValue, Options, Reported, Secret, options};
 use skidway_plugin::{Build, Output, OutputPlugin};
-use skidway_push::fluent_bit::{CompressOptions, endpoint, writer};
+use skidway_push::fluent_bit::{CompressOptions, endpoint};
 use skidway_push::{Draft, Omission, Push};
 use skidway_select::{Accessor, Step, Template};
 
@@ -115,7 +115,7 @@ impl LokiOptions {
                 draft: Draft::default(),
             },
             tenants: Tenants::Field(self.tenant_key, self.tenant),
-            writer: writer(build),
+            writer: build.environment.json_writer(),
             token_file: None,
             workers: None,
         })

@@ -5,7 +5,7 @@ use skidway_fluentd_base::{
     ARGUMENT, Array, BUFFER, Bool, Buffer, Destination, Hash, OutputPlugin, Placeholders, Raw, RecordKey,
 };
 use skidway_net::{Protocol, TlsVersion};
-use skidway_options::{OptionValue, Options, Reported, Secret, choice, options};
+use skidway_options::{Filled, OptionValue, Options, Reported, Secret, choice, options};
 use skidway_plugin::Build;
 use skidway_push::fluentd::{Route, Tls, set_headers};
 use skidway_push::{Draft, Endpoint, Omission, Push};
@@ -70,11 +70,11 @@ options! {
         /// How to compress each request.
         "compress" => compress: Option<Compress>,
         /// A PEM file of the authorities to trust instead of the system's.
-        "ca_cert" => authorities: Option<PathBuf>,
+        "ca_cert" => authorities: Filled<PathBuf> = "",
         /// A PEM file with the certificate to show, then any intermediates.
-        "cert" => certificate: Option<PathBuf>,
+        "cert" => certificate: Filled<PathBuf> = "",
         /// A PEM file with that certificate's private key.
-        "key" => key: Option<PathBuf>,
+        "key" => key: Filled<PathBuf> = "",
         /// Whether any certificate is accepted.
         "insecure_tls" => is_insecure: Bool = "false",
         /// The oldest version to accept. Versions before TLS 1.2 are never used.
@@ -100,10 +100,10 @@ impl ConnectionOptions {
         let oldest = if self.version == Version::V1_3 { TlsVersion::V1_3 } else { TlsVersion::V1_2 };
         let tls = Tls {
             is_insecure: self.is_insecure.0,
-            authority_file: self.authorities,
+            authority_file: self.authorities.0,
             authority_folder: None,
-            certificate: self.certificate,
-            key: self.key,
+            certificate: self.certificate.0,
+            key: self.key.0,
             protocol: Protocol::lower(
                 build,
                 oldest,

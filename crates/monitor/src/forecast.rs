@@ -1,13 +1,13 @@
 //! The ways that records should take, for the page to draw before any has. It follows a few likely tags of each
-//! input through the rules, and so may miss a way.
+//! input through the rules, and so may miss a way. The analysis of `skidway check` would draw too many, as it takes
+//! an unknown tag to reach everything.
 
 use std::collections::BTreeSet;
 
-use glob::Pattern;
 use skidway_config_files::outline::{Part, Role};
 use skidway_fluentd_base::{ARGUMENT, nested_sections, pattern, text_of};
-use skidway_options::Words;
 use skidway_regex::Regex;
+use skidway_select::wildcard;
 
 /// The inputs that may take a record's tag from its sender.
 const OPEN_INPUTS: [&str; 5] = ["forward", "unix", "http", "opentelemetry", "kafka"];
@@ -83,11 +83,10 @@ impl Rule {
             (Role::Filter | Role::Output, _) if !is_fluentd(part) => {
                 let regex = part.text("match_regex").and_then(|text| Regex::new(text).ok());
                 let text = part.text("match").unwrap_or(if regex.is_some() { "" } else { "*" });
-                let pieces: Vec<_> = text.split('*').map(Pattern::escape).collect();
-                let glob = Pattern::new(&pieces.join("*").replace("**", "*")).ok()?;
+                let pattern = text.to_owned();
                 let fits =
                     move |tag: &str| regex.as_ref().is_some_and(|it| it.is_match(tag.as_bytes()).unwrap_or(false));
-                (text, Box::new(move |tag: &str| glob.matches(tag) || fits(tag)))
+                (text, Box::new(move |tag: &str| wildcard::fits(&pattern, tag) || fits(tag)))
             }
             _ => return None,
         };
@@ -105,11 +104,7 @@ fn new_tags(part: &Part) -> Vec<String> {
             own.map(Into::into).into_iter().collect()
         }
         (Role::Input, _) | (_, "log_to_metrics") => vec![own.unwrap_or("*").into()],
-        (_, "rewrite_tag") => {
-            let rules = part.section.entries.iter().filter(|entry| entry.key.eq_ignore_ascii_case("rule"));
-            let rules = rules.flat_map(|rule| rule.value.items()).filter_map(|rule| rule.as_text());
-            rules.filter_map(|rule| Words(rule.to_owned()).all().get(2).cloned()).collect()
-        }
+        (_, "rewrite_tag") => part.rewritten_tags().flatten().collect(),
         (_, "rewrite_tag_filter") => {
             nested_sections(&part.section, "<rule>").filter_map(|rule| text_of(&rule, "tag").map(Into::into)).collect()
         }

@@ -13,4 +13,4 @@ pub use diagnostics::{Diagnostics, Reported, drives_terminal, suggestion};
 pub use field::{Located, Occurrence, OptionField, OptionValue};
 pub use table::{OptionSpec, Options, Table, read_sound, unknown_keys};
 pub use tree::{Entry, Node, NodeKind, Place, Section, Source};
-pub use values::{List, Secret, Size, Words};
+pub use values::{Filled, List, Secret, Size, Words};

@@ -6,6 +6,20 @@ use std::time::Duration;
 
 use crate::{Node, Occurrence, OptionValue};
 
+/// A value that counts as absent if it is empty, as a variable that isn't set leaves it.
+#[derive(Clone)]
+pub struct Filled<T>(pub Option<T>);
+
+impl<T: OptionValue> OptionValue for Filled<T> {
+    fn kind() -> String {
+        T::kind()
+    }
+
+    fn parse(text: &str) -> Result<Self, String> {
+        Some(text).filter(|text| !text.trim().is_empty()).map(T::parse).transpose().map(Filled)
+    }
+}
+
 impl OptionValue for String {
     fn kind() -> String {
         "text".into()

@@ -6,6 +6,7 @@ use std::sync::Arc;
 
 use skidway_options::{Diagnostics, Options, Place, Reported, Section, Table};
 use skidway_record::Tag;
+use skidway_record::json::Writer;
 
 use crate::{Emitter, Filter, Input, Leftovers, Log, Output, StateFolder, Stop};
 
@@ -76,6 +77,11 @@ impl Environment {
     pub fn definitions<T: Any + Default>(&mut self) -> &mut T {
         let found = self.definitions.entry(TypeId::of::<T>()).or_insert_with(|| Box::new(T::default()));
         found.downcast_mut().expect("definitions are filed under their own type")
+    }
+
+    /// Writes JSON as [`escape_unicode`](Environment::escape_unicode) says.
+    pub fn json_writer(&self) -> Writer {
+        if self.escape_unicode { Writer::ASCII } else { Writer::UTF8 }
     }
 
     /// A file that the config names: in the working folder if it is there, else beside the config.

@@ -7,6 +7,7 @@ mod ack;
 mod build;
 pub mod crew;
 mod emitter;
+mod failures;
 mod filter;
 mod identity;
 mod input;
@@ -25,6 +26,7 @@ pub use build::{
     Build, Changing, Description, Environment, FilterPlugin, InputPlugin, Instance, News, OutputPlugin, Plugin,
 };
 pub use emitter::{ERROR_LABEL, Emitter, ROOT_LABEL};
+pub use failures::{Entry, Failures};
 pub use filter::{Filter, FilterContext, Predicate, Release};
 pub use identity::Identities;
 pub use input::{Finish, Input, InputContext, Intake};

@@ -4,7 +4,6 @@ use skidway_http::headers::Target;
 use skidway_net::{Connector, Proxy};
 use skidway_options::{Reported, choice, options};
 use skidway_plugin::Build;
-use skidway_record::json::Writer;
 
 use crate::Endpoint;
 
@@ -26,8 +25,4 @@ pub fn endpoint(build: &mut Build<'_>, port: u16, target: Target, proxy: Option<
     // Services' rules and dashboards know the sender by this name.
     endpoint.set("user-agent", "Fluent-Bit");
     Ok(endpoint)
-}
-
-pub fn writer(build: &Build<'_>) -> Writer {
-    if build.environment.escape_unicode { Writer::ASCII } else { Writer::UTF8 }
 }

@@ -9,7 +9,6 @@ pub mod fluent_bit;
 pub mod fluentd;
 mod output;
 mod service;
-pub mod testing;
 
 pub use draft::{Draft, Omission};
 pub use endpoint::Endpoint;

@@ -3,7 +3,8 @@ use std::time::Instant;
 
 use skidway_http::client::{Response, judge};
 use skidway_plugin::{
-    Batching, Build, Chunk, Log, Output, RecordFailure, Refusals, RequestSize, Result, SendError, Stop, anyhow,
+    Batching, Build, Chunk, Failures, Log, Output, RecordFailure, Refusals, RequestSize, Result, SendError, Stop,
+    anyhow,
 };
 
 use crate::endpoint::{Endpoint, Poster};
@@ -150,13 +151,7 @@ impl<S: Service> Output for Push<S> {
             }
             start = end;
         }
-        // A record of several items is sent again if any of them must be.
-        failures.sort_by_key(|failure| (failure.index, !failure.retry));
-        failures.dedup_by_key(|failure| failure.index);
-        if failures.len() == chunk.record_count() && failures.iter().all(|failure| failure.retry) {
-            return Err(SendError::Retry(anyhow!(failures.swap_remove(0).reason)));
-        }
-        SendError::unless_empty(failures)
+        Failures::from(failures).into_result_for(chunk)
     }
 
     /// Each item is made with its own tag and group, so a node's many containers share a request.

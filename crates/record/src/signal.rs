@@ -4,7 +4,7 @@ use crate::{Batch, Field, Record, Store, Time, Value};
 
 const OTLP_KEY: &str = "otlp";
 
-/// What the records of a batch are. Filters see only logs.
+/// What the records of a batch are. A filter sees only logs, unless it asks for more.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 pub enum Signal {
     #[default]

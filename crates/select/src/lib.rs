@@ -7,6 +7,7 @@ pub mod leading;
 mod rules;
 mod template;
 mod test;
+pub mod wildcard;
 
 pub use accessor::{Accessor, Step};
 pub use condition::{Condition, Context};

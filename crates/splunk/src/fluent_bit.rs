@@ -2,7 +2,7 @@ use skidway_http::headers::Target;
 use skidway_net::{ClientOptions, ClientTlsOptions, DestinationOptions};
 use skidway_options::{OptionValue, Options, Reported, Secret, Words, options};
 use skidway_plugin::{Build, Output, OutputPlugin};
-use skidway_push::fluent_bit::{CompressOptions, endpoint, writer};
+use skidway_push::fluent_bit::{CompressOptions, endpoint};
 use skidway_push::{Draft, Items, Push};
 use skidway_record::json::Writer;
 use skidway_record::{Batch, Fields, Record, Store, Value};
@@ -99,7 +99,7 @@ fn build(build: &mut Build<'_>) -> Result<Box<dyn Output>, Reported> {
     }
     login.channel.iter().for_each(|channel| endpoint.set("x-splunk-request-channel", channel));
     let has_fixed_index = options.index.is_some() && options.index_key.is_none() && !options.is_raw;
-    let events = Encoder { options, writer: writer(build), head: Draft::default(), text: Vec::new() };
+    let events = Encoder { options, writer: build.environment.json_writer(), head: Draft::default(), text: Vec::new() };
     Ok(Push::output(build, Collector { events, has_fixed_index, retries_all: false }, endpoint))
 }
 

@@ -3,10 +3,10 @@ use std::fs;
 use skidway_http::client::Request;
 use skidway_http::{Bytes, HeaderMap, Method};
 use skidway_options::OptionValue;
+use skidway_stand_in::{Seen, serve};
 
 use super::*;
 use crate::Signer;
-use crate::testing::{Seen, serve};
 
 const JSON: &str = r#"{"AccessKeyId":"JSON","SecretAccessKey":"s","Token":"t","Expiration":"2099-01-01T00:00:00Z"}"#;
 

@@ -1,11 +1,10 @@
 use skidway_aws_auth::Region;
 use skidway_fluentd_base::{ChunkKey, ChunkKeys};
-use skidway_fluentd_io::Entry;
 use skidway_http::header::USER_AGENT;
 use skidway_http::headers;
 use skidway_net::{ClientOptions, ClientTlsOptions};
-use skidway_options::{Options, Reported, choice, options};
-use skidway_plugin::{Build, Output, OutputPlugin};
+use skidway_options::{Filled, Options, Reported, choice, options};
+use skidway_plugin::{Build, Entry, Output, OutputPlugin};
 use skidway_record::json::Writer;
 use skidway_record::{Record, Signal, Store, Value};
 use skidway_select::{Scope, Template};
@@ -14,7 +13,8 @@ use super::api::{GroupSettings, Place, Spec};
 use super::embedded::Declarations;
 use super::events::{Draft, MAX_EVENTS};
 use super::{CloudWatch, Reader, entity};
-use crate::access::{Filled, FluentBitAccess, Incomplete};
+use crate::access::FluentBitAccess;
+use crate::incomplete::Incomplete;
 
 pub const PLUGIN: OutputPlugin = OutputPlugin {
     name: "cloudwatch_logs",
@@ -101,7 +101,7 @@ fn build(build: &mut Build<'_>) -> Result<Box<dyn Output>, Reported> {
         adds_entity: options.adds_entity,
         scratch: Store::default(),
         metrics: Declarations::new(&options.namespace, &options.dimensions),
-        writer: Writer { escape_unicode: build.environment.escape_unicode, ..Writer::UTF8 },
+        writer: build.environment.json_writer(),
         settings: GroupSettings { days: options.days.0.filter(|days| *days > 0), class, ..GroupSettings::default() },
     };
     Ok(CloudWatch::output(spec, Box::new(reader), ChunkKeys::default(), MAX_EVENTS))

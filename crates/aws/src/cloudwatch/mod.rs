@@ -15,10 +15,9 @@ use std::time::Instant;
 
 use foldhash::HashMap;
 use skidway_fluentd_base::{ChunkKey, ChunkKeys};
-use skidway_fluentd_io::{Entry, Failures};
 use skidway_http::client::lend;
 use skidway_otlp::Message;
-use skidway_plugin::{Batching, Chunk, Output, Refusals, Result, SendError};
+use skidway_plugin::{Batching, Chunk, Entry, Failures, Output, Refusals, Result, SendError};
 use skidway_record::Signal;
 
 use self::api::{Api, GroupSettings, Place, Trouble};

@@ -1,9 +1,9 @@
 use std::sync::mpsc::Receiver;
 
-use skidway_aws_auth::testing::{Seen, serve};
 use skidway_plugin::Stop;
 use skidway_plugin::testing::batch;
 use skidway_record::Time;
+use skidway_stand_in::{Seen, serve};
 
 use super::*;
 use crate::testing::{fluentd, fluentd_until, send};

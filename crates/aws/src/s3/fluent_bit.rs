@@ -7,7 +7,7 @@ use skidway_fluentd_base::{ChunkKeys, Strftime};
 use skidway_formats::json::{DateFormat, Encoder, Layout};
 use skidway_net::compression::Compression;
 use skidway_net::{ClientOptions, ClientTlsOptions};
-use skidway_options::{OptionValue, Options, Reported, Size, choice, options};
+use skidway_options::{Filled, OptionValue, Options, Reported, Size, choice, options};
 use skidway_plugin::{Batching, Build, Output, OutputPlugin};
 use skidway_record::json::Writer;
 
@@ -16,7 +16,8 @@ use super::index::Indexes;
 use super::key::{IndexFormat, KeyFormat, Piece};
 use super::upload::{self, Uploader};
 use super::{Content, S3, Spec, store_dir};
-use crate::access::{Filled, FluentBitAccess, Incomplete};
+use crate::access::FluentBitAccess;
+use crate::incomplete::Incomplete;
 
 /// Fluent Bit uploads more text than this in parts, and then adds nothing to the key.
 const SMALLEST_PART: usize = 5 << 20;
@@ -135,7 +136,7 @@ fn build(build: &mut Build<'_>) -> Result<Box<dyn Output>, Reported> {
         log: build.instance.log.clone(),
     };
     let uploader = Uploader::new(Bucket::new(&endpoint, Some(name), region, access, &build.instance.log), upload);
-    let content = options.content(Writer { escape_unicode: build.environment.escape_unicode, ..Writer::UTF8 });
+    let content = options.content(build.environment.json_writer());
     Ok(Box::new(S3 { uploader, content, spec, store_dir: store_dir::claim(build, folder), lifecycle: None }))
 }
 

@@ -6,6 +6,7 @@ pub mod fluentd;
 mod index;
 mod inherited;
 mod key;
+mod open_uploads;
 mod overwrite;
 mod store_dir;
 #[cfg(test)]
@@ -16,12 +17,11 @@ use std::path::PathBuf;
 use std::sync::Arc;
 use std::time::Duration;
 
-use skidway_fluentd_base::{ChunkKey, ChunkKeys};
-use skidway_fluentd_io::{Entry, Failures, Format};
+use skidway_fluentd_base::{ChunkKey, ChunkKeys, Format};
 use skidway_formats::{json, otlp};
 use skidway_http::client::lend;
 use skidway_net::compression::Compression;
-use skidway_plugin::{Batching, Chunk, Level, Output, Result, SendError};
+use skidway_plugin::{Batching, Chunk, Entry, Failures, Level, Output, Result, SendError};
 use skidway_record::json::Writer;
 use skidway_record::{Batch, Time, Value};
 
@@ -58,7 +58,7 @@ impl Output for S3 {
     fn start(&mut self) -> Result<()> {
         self.uploader.bucket.check()?;
         if let Some(folder) = &self.store_dir {
-            store_dir::settle_uploads(folder, &self.uploader.bucket, &self.uploader.spec.log)?;
+            open_uploads::settle(folder, &self.uploader.bucket, &self.uploader.spec.log)?;
         }
         Ok(())
     }

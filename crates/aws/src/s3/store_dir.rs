@@ -1,18 +1,14 @@
-//! What Fluent Bit leaves in `store_dir`: text that waits for its upload, and multipart uploads that are still open.
+//! The text that Fluent Bit leaves in `store_dir`, where it waits for its upload.
 //!
 //! A file has a header of 24 bytes, metadata, content, and padding.
 
 use std::fs;
 use std::path::{Path, PathBuf};
-use std::thread;
-use std::time::{Duration, UNIX_EPOCH};
+use std::time::UNIX_EPOCH;
 
-use skidway_aws_auth::reply::Fault;
-use skidway_http::{HeaderMap, Method, headers};
-use skidway_plugin::{Build, ChunkFiles, Context, Leftovers, Log, Result, ensure};
+use skidway_plugin::{Build, ChunkFiles, Context, Leftovers, Result, ensure};
 use skidway_record::{Batch, Field, Record, Store, Time, Value};
 
-use super::bucket::{Bucket, document, xml_escaped};
 use super::inherited::{self, entries};
 
 const FORMATTED: &str = "formatted_by_fluent_bit";
@@ -20,11 +16,7 @@ const MAGIC: [u8; 2] = [0xc1, 0x00];
 const HEADER_LEN: usize = 24;
 /// Fluent Bit closes a file at 1 GB at the latest.
 const MAX_FILE_SIZE: u64 = 1 << 30;
-/// An upload has at most 10,000 parts.
-const MAX_PART_LIST_SIZE: u64 = 16 << 20;
 const BATCH_SIZE: usize = 1 << 20;
-const COMPLETION_TRIES: usize = 60;
-const COMPLETION_PAUSE: Duration = Duration::from_secs(10);
 
 /// The folders that an output has taken. As in Fluent Bit, the first of those that share one sends what is in it.
 #[derive(Default)]
@@ -80,7 +72,7 @@ impl ChunkFiles for Buffers {
 }
 
 /// The metadata and the content.
-fn unpack(file: &[u8]) -> Result<(&[u8], &[u8])> {
+pub fn unpack(file: &[u8]) -> Result<(&[u8], &[u8])> {
     if file.is_empty() {
         return Ok((file, file));
     }
@@ -94,57 +86,6 @@ fn unpack(file: &[u8]) -> Result<(&[u8], &[u8])> {
         length => length as usize,
     };
     Ok((metadata.split(|byte| *byte == 0).next().unwrap_or_default(), rest.get(..length).context("it is cut short")?))
-}
-
-/// Completes the open uploads in the background: until then, S3 shows none of the parts that it has.
-pub fn settle_uploads(folder: &Path, bucket: &Bucket, log: &Log) -> Result<()> {
-    let listed = |name| entries(&folder.join(name)).inspect_err(|error| log.error(format_args!("{error:#}")));
-    if let count @ 1.. = listed("quarantine").unwrap_or_default().len() {
-        log.warn(format_args!("files that Fluent Bit gave up stay in {}/quarantine: {count}", folder.display()));
-    }
-    let mut open = listed("multipart_upload_metadata").unwrap_or_default();
-    if open.is_empty() {
-        return Ok(());
-    }
-    let (mut bucket, log) = (bucket.clone(), log.clone());
-    thread::Builder::new().name("s3-uploads".into()).spawn(move || {
-        for _ in 0..COMPLETION_TRIES {
-            open.retain(|file| {
-                let report = |why: &_| log.error(format_args!("the upload in {} stays open: {why:#}", file.display()));
-                complete(file, &mut bucket, &log).inspect_err(report).is_err()
-            });
-            if open.is_empty() {
-                break;
-            }
-            thread::sleep(COMPLETION_PAUSE);
-        }
-    })?;
-    Ok(())
-}
-
-fn complete(file: &Path, bucket: &mut Bucket, log: &Log) -> Result<()> {
-    let bytes = inherited::read(file, MAX_PART_LIST_SIZE)?;
-    let (metadata, content) = unpack(&bytes)?;
-    let (key, id) = str::from_utf8(metadata)?.rsplit_once('\n').context("it names no upload")?;
-    let mut parts = std::collections::BTreeMap::new();
-    for line in str::from_utf8(content)?.lines() {
-        let part = line.strip_prefix("part_number=").and_then(|rest| rest.split_once("\tetag="));
-        let (number, tag) = part.context("its list of parts is damaged")?;
-        parts.insert(number.parse::<u32>()?, xml_escaped(tag));
-    }
-    let part = |(number, tag)| format!("<Part><PartNumber>{number}</PartNumber><ETag>{tag}</ETag></Part>");
-    let body = document("CompleteMultipartUpload", &parts.into_iter().map(part).collect::<String>());
-    let (key, query) = (key.strip_prefix('/').unwrap_or(key), format!("?uploadId={}", headers::component(id)));
-    let response = bucket.ask(Method::POST, key, &query, HeaderMap::new(), body.into())?;
-    // This request can fail after its status has said 200.
-    match Fault::of(&response).code.as_str() {
-        "" if response.status.is_success() && response.is_whole => {
-            log.info(format_args!("completed {key}, which Fluent Bit had left open"));
-        }
-        "NoSuchUpload" => log.warn(format_args!("Fluent Bit's upload of {key} was completed or aborted earlier")),
-        _ => return Err(bucket.error(&response)),
-    }
-    Ok(fs::remove_file(file)?)
 }
 
 #[cfg(test)]

@@ -3,8 +3,8 @@ use std::sync::mpsc::Receiver;
 
 use md5::{Digest, Md5};
 use skidway_aws_auth::hex;
-use skidway_aws_auth::testing::{Seen, serve, serve_with_headers};
 use skidway_plugin::testing::batch;
+use skidway_stand_in::{Seen, serve, serve_with_headers};
 
 use super::*;
 use crate::testing::{fluentd, send};

@@ -7,7 +7,7 @@ use skidway_fluentd_base::leftovers::{self, Content};
 use skidway_fluentd_base::{BUFFER, Bool, Buffer, Destination, Hash, OutputPlugin};
 use skidway_http::headers::component;
 use skidway_net::{Address, ClientTls, Connector, NetSpec, Proxy, authority};
-use skidway_options::{Options, Reported, Secret, options};
+use skidway_options::{Filled, Options, Reported, Secret, options};
 use skidway_plugin::{Build, Output};
 use skidway_push::Push;
 use skidway_push::fluentd::{Route, Tls, set_headers};
@@ -50,7 +50,7 @@ options! {
         /// Whether to use the older path, which holds the API key.
         "force_v1_routes" => is_v1: Bool = "false",
         /// A proxy's URL, in place of `HTTP_PROXY`.
-        "http_proxy" => proxy: Option<Secret>,
+        "http_proxy" => proxy: Filled<Secret> = "",
         /// More headers.
         "custom_headers" => headers: Hash<Secret> = "",
         /// How often to try again before records go to `<secondary>` or the dead letters; with -1, without end.
@@ -84,7 +84,7 @@ impl IntakeOptions {
         let host = if self.host.is_empty() { &format!("http-intake.logs.{}", self.site) } else { &self.host };
         let (scheme, key) = (if self.has_tls.0 { "https" } else { "http" }, self.key.expose().trim());
         let path = if self.is_v1.0 { &format!("/v1/input/{}", component(key)) } else { PATH };
-        let proxy = self.proxy.as_ref().map(|url| Proxy::parse(url.expose(), "", ClientTls::default())).transpose();
+        let proxy = self.proxy.0.as_ref().map(|url| Proxy::parse(url.expose(), "", ClientTls::default())).transpose();
         let route = Route {
             url: format!("{scheme}://{}{path}", authority(host.trim_matches(['[', ']']), self.port())),
             tls: self.tls(),

@@ -11,7 +11,7 @@ use skidway_http::headers::component;
 use skidway_net::{ClientOptions, ClientTlsOptions, Connector, DestinationOptions};
 use skidway_options::{Entry, Node, Options, Reported, Secret, Section, options, unknown_keys};
 use skidway_plugin::{Build, Output, OutputPlugin};
-use skidway_push::fluent_bit::{Compress, CompressOptions, writer};
+use skidway_push::fluent_bit::{Compress, CompressOptions};
 use skidway_select::{Accessor, Template};
 
 use self::documents::{Documents, Id, Index, Scratch, TimeFormat, murmur_id, xxh3_id};
@@ -211,7 +211,7 @@ impl DocumentOptions {
             uses_clock: self.uses_clock,
             tag_key: self.has_tag.then_some(self.tag_key),
             replaces_dots: self.replaces_dots,
-            writer: writer(build),
+            writer: build.environment.json_writer(),
             scratch: Scratch::default(),
         })
     }

@@ -252,7 +252,7 @@ impl EndpointOptions {
         };
         let route = Route::from_environment().map_err(|why| build.error_at("<endpoint>", why))?;
         let service = if self.service == Service::Serverless { "aoss" } else { "es" };
-        node.signer = Some(Signer::new(service, self.region, source, route));
+        node.signer = Some(Signer::new(service, self.region, source, route).logging_to(&build.instance.log));
         Ok(node)
     }
 }

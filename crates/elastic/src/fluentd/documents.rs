@@ -7,7 +7,6 @@ use skidway_options::{Reported, options};
 use skidway_plugin::{Build, Chunk, Result};
 use skidway_record::json::Writer;
 use skidway_record::{Batch, Checkpoint, Fields, Record, Store, Value};
-use skidway_select::{Accessor, Step};
 
 use super::naming::{Naming, put_in_lower_case};
 use super::setup::Setup;
@@ -149,9 +148,9 @@ impl Documents {
             naming,
             stamp: stamp?,
             setup: setup?,
-            index_key: written(&options.index_key).map(dotted),
+            index_key: written(&options.index_key).map(RecordKey::dotted),
             type_name: placeholders(build, "type_name", &options.type_name, keys)?,
-            type_key: written(&options.type_key).map(dotted),
+            type_key: written(&options.type_key).map(RecordKey::dotted),
             suppresses_type: options.suppresses_type.0,
             pipeline: placeholders(build, "pipeline", &options.pipeline, keys)?,
             operation: options.operation,
@@ -294,11 +293,6 @@ fn take(store: &mut Store, body: &mut Fields, key: Option<&RecordKey>) -> Option
     let value = find(store, *body, key)?;
     key?.remove(store, body);
     Some(value)
-}
-
-fn dotted(path: &str) -> RecordKey {
-    let mut keys = path.split('.');
-    RecordKey(Accessor::exact(keys.next().unwrap_or_default(), keys.map(|key| Step::Key(key.into())).collect()))
 }
 
 /// A record accessor, whose `$.` may be left out.

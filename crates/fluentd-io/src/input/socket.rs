@@ -4,7 +4,7 @@ use std::io::Write;
 
 use ipnet::IpNet;
 use parking_lot::Mutex;
-use skidway_fluentd_base::{Bool, EXTRACT, Nested, PARSE, Parsed, Parser, Size, parser, set_key, write_to_s};
+use skidway_fluentd_base::{Bool, EXTRACT, Nested, PARSE, Parsed, Parser, Size, chomp, parser, set_key, write_to_s};
 use skidway_net::host_name;
 use skidway_options::{Options, Reported, options};
 use skidway_plugin::{Build, Input, InputPlugin};
@@ -109,7 +109,7 @@ impl Trim {
             Trim::RefuseAbove(_) => Ok(text),
             Trim::Datagram { cut_at, chomps } => {
                 let text = text.slice(0..cut_at.map_or(text.len(), |limit| limit.0.min(text.len())));
-                Ok(if chomps { text.slice(0..crate::chomp(store.text(text)).len()) } else { text })
+                Ok(if chomps { text.slice(0..chomp(store.text(text)).len()) } else { text })
             }
         }
     }

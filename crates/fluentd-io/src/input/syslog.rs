@@ -1,7 +1,7 @@
 //! The `syslog` input.
 
 use parking_lot::Mutex;
-use skidway_fluentd_base::{Bool, PARSE, Parsed, Parser, Size, flat, parser, set_key, text_of};
+use skidway_fluentd_base::{Bool, PARSE, Parsed, Parser, Size, flat, parser, section_or, set_key, text_of};
 use skidway_options::{OptionValue, Options, Reported, choice, options};
 use skidway_plugin::{Build, Input, InputPlugin};
 use skidway_record::{Fields, Record, Store, Tag, Text, Value};
@@ -9,7 +9,6 @@ use skidway_sockets::input::{Decoder, Delimiter, Message, Peer, Records};
 
 use super::listen::{self, ListenOptions, Transport};
 use super::socket::{Source, Trim, delimiter, server};
-use crate::written_or;
 
 pub const PLUGIN: InputPlugin = InputPlugin {
     name: "syslog",
@@ -73,7 +72,7 @@ fn build(build: &mut Build<'_>) -> Result<Box<dyn Input>, Reported> {
     if let Some(protocol) = options.protocol.filter(|_| listening.transport != Transport::Tls) {
         listening.transport = if protocol == OldProtocol::Tcp { Transport::Tcp } else { Transport::Udp };
     }
-    let parse = written_or(build.section, "<parse>", flat::parse);
+    let parse = section_or(build.section, "<parse>", flat::parse);
     let parser_reads_priority = text_of(&parse, "@type").is_none_or(|name| name == "syslog")
         && text_of(&parse, "with_priority").is_none_or(|text| Bool::parse(text) == Ok(Bool(true)));
     let parser =

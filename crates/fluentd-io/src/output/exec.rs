@@ -7,12 +7,12 @@ use std::thread;
 use std::time::Duration;
 
 use rustix::process::{Pid, Signal, kill_process_group};
-use skidway_fluentd_base::{BUFFER, Buffer, ChunkKeys, Destination, FORMAT, INJECT, Inject, OutputPlugin, Seconds};
+use skidway_fluentd_base::{
+    BUFFER, Buffer, ChunkKeys, Destination, FORMAT, Format, INJECT, Inject, OutputPlugin, Seconds, section_or,
+};
 use skidway_inputs::command::{Guard, shell};
 use skidway_options::{Options, Reported, options};
-use skidway_plugin::{Build, Chunk, Context, Output, Result, SendError, ensure};
-
-use super::{Entry, Failures, Format};
+use skidway_plugin::{Build, Chunk, Context, Entry, Failures, Output, Result, SendError, ensure};
 
 pub const PLUGIN: OutputPlugin = OutputPlugin {
     name: "exec",
@@ -33,8 +33,7 @@ options! {
 }
 
 fn build(build: &mut Build<'_>) -> Result<Box<Destination>, Reported> {
-    let names_utc =
-        crate::written_or(build.section, "<inject>", skidway_fluentd_base::flat::inject).get("utc").is_some();
+    let names_utc = section_or(build.section, "<inject>", skidway_fluentd_base::flat::inject).get("utc").is_some();
     let inject = Inject::read(build, if names_utc { "time_type string" } else { "time_type string\nlocaltime false" });
     let (options, format, buffer) = (build.options(), Format::read(build, "@type tsv"), Buffer::read(build, ""));
     let (format, mut buffer) = (format?.ending_lines(), buffer?);

@@ -1,11 +1,11 @@
 //! The `stdout` output.
 
-use skidway_fluentd_base::{BUFFER, Buffer, Destination, FORMAT, INJECT, Inject, OutputPlugin};
+use skidway_fluentd_base::{BUFFER, Buffer, Destination, FORMAT, Format, INJECT, Inject, OutputPlugin};
 use skidway_options::Reported;
 use skidway_outputs::write;
-use skidway_plugin::{Build, Chunk, Output, SendError};
+use skidway_plugin::{Build, Chunk, Failures, Output, SendError};
 
-use super::{Failures, Format, entries};
+use super::entries;
 
 pub const PLUGIN: OutputPlugin = OutputPlugin {
     name: "stdout",

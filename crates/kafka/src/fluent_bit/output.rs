@@ -121,7 +121,7 @@ impl Encoder {
         if options.format.0 == Format::Raw && options.raw_key.is_none() {
             return Err(build.error_at("format", "the format `raw` needs `raw_log_key`"));
         }
-        let writer = Writer { escape_unicode: build.environment.escape_unicode, ..Writer::UTF8 };
+        let writer = build.environment.json_writer();
         let json = json::Encoder::new(Layout::Stream, Some((&options.time_key, DateFormat::Double)), writer);
         Ok(Encoder { options, writer, json, gelf })
     }

@@ -1,7 +1,7 @@
 //! Messages to Fluentd's events.
 
 use skidway_fluentd_base::{
-    Bool, Parser, TimeSettings, TimeType, flat, nested_sections, parser_from, set_entry, set_key, text_of,
+    Bool, Parser, TimeSettings, TimeType, flat, nested_sections, parser_from, set_entry, set_field, set_key, text_of,
     with_defaults,
 };
 use skidway_fluentd_formats::TimeReader;
@@ -146,10 +146,7 @@ impl Events {
         }
         for index in 0..message.headers.len() {
             let header = store.fields(message.headers)[index];
-            match store.position(body, store.text(header.key)) {
-                Some(taken) => store.fields_mut(body)[taken].value = header.value,
-                None => store.append(&mut body, header.key, header.value),
-            }
+            set_field(store, &mut body, header);
         }
         Ok((tag, Record::new(time, body)))
     }

@@ -7,7 +7,7 @@ mod tests;
 
 use rdkafka::error::RDKafkaErrorCode as Code;
 use skidway_options::Reported;
-use skidway_plugin::{Batching, Build, Chunk, Log, Output, RecordFailure, Result, SendError, anyhow};
+use skidway_plugin::{Batching, Build, Chunk, Failures, Log, Output, RecordFailure, Result, SendError};
 
 pub use self::messages::{Encode, Message, Messages, Partition};
 use self::producer::{Failure, Producer};
@@ -59,11 +59,7 @@ impl Output for KafkaOutput {
         let (trouble, mut failures) = (producer.last_trouble(), std::mem::take(&mut self.messages.failures));
         self.producer = Some(producer);
         failures.extend(failed.into_iter().map(|failure| self.judge(failure, trouble.as_deref())));
-        if failures.len() == chunk.record_count() && failures.iter().all(|failure| failure.retry) {
-            return Err(SendError::Retry(anyhow!(failures.swap_remove(0).reason)));
-        }
-        failures.sort_by_key(|failure| failure.index);
-        SendError::unless_empty(failures)
+        Failures::from(failures).into_result_for(chunk)
     }
 
     fn batching(&self) -> Batching {

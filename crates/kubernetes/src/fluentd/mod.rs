@@ -2,7 +2,7 @@
 
 mod options;
 
-use skidway_fluentd_base::Regexp;
+use skidway_fluentd_base::{Regexp, set_field};
 use skidway_options::{Options, Reported};
 use skidway_plugin::{Build, Filter, FilterPlugin};
 use skidway_record::{Fields, Record, Store, Text, Value, Verdict};
@@ -155,10 +155,7 @@ impl Layout for Fluentd {
     fn apply(&self, store: &mut Store, record: &mut Record, fields: Fields, (): &()) -> Verdict {
         for index in 0..fields.len() {
             let field = store.fields(fields)[index];
-            match store.position(record.body, store.text(field.key)) {
-                Some(place) => store.fields_mut(record.body)[place].value = field.value,
-                None => store.append(&mut record.body, field.key, field.value),
-            }
+            set_field(store, &mut record.body, field);
         }
         Verdict::Keep
     }

@@ -1,11 +1,12 @@
 //! A chunk of logs as an export request.
 
+use skidway_formats::otlp::Map;
 use skidway_otlp::schema::{entity, logs_request, resource, resource_logs, scope, scope_logs};
 use skidway_otlp::{Open, Wire, Writer, values};
 use skidway_plugin::Chunk;
-use skidway_record::{Batch, Fields, Store, Value};
+use skidway_record::{Batch, Fields, Value};
 
-use super::record::{Mapping, unsigned};
+use super::record::Mapping;
 
 #[derive(Clone)]
 pub struct Encoder {
@@ -77,63 +78,45 @@ impl Origin {
         self.resource.clear();
         let mut writer = Writer::new(&mut self.resource);
         writer.message(resource_logs::RESOURCE, |writer| {
-            resource.write_attributes(writer, resource::ATTRIBUTES, resource::DROPPED);
-            resource.write_entities(writer);
+            write_attributes(resource, writer, resource::ATTRIBUTES, resource::DROPPED);
+            write_entities(resource, writer);
         });
-        resource.write_text(&mut writer, resource_logs::SCHEMA_URL, "schema_url");
+        write_text(resource, &mut writer, resource_logs::SCHEMA_URL, "schema_url");
 
         self.scope.clear();
         let mut writer = Writer::new(&mut self.scope);
         writer.message(scope_logs::SCOPE, |writer| {
-            scope.write_text(writer, scope::NAME, "name");
-            scope.write_text(writer, scope::VERSION, "version");
-            scope.write_attributes(writer, scope::ATTRIBUTES, scope::DROPPED);
+            write_text(scope, writer, scope::NAME, "name");
+            write_text(scope, writer, scope::VERSION, "version");
+            write_attributes(scope, writer, scope::ATTRIBUTES, scope::DROPPED);
         });
-        scope.write_text(&mut writer, scope_logs::SCHEMA_URL, "schema_url");
+        write_text(scope, &mut writer, scope_logs::SCHEMA_URL, "schema_url");
     }
 }
 
-/// A part of a group.
-#[derive(Clone, Copy)]
-struct Map<'a> {
-    store: &'a Store,
-    fields: Fields,
+fn write_text(from: Map<'_>, writer: &mut Writer<'_>, number: u32, key: &str) {
+    if let Some(text @ [_, ..]) = from.get(key).and_then(|value| from.store.str(value)) {
+        writer.string(number, text);
+    }
 }
 
-impl<'a> Map<'a> {
-    fn get(self, key: &str) -> Option<Value> {
-        self.store.get(self.fields, key.as_bytes())
+fn write_attributes(from: Map<'_>, writer: &mut Writer<'_>, number: u32, dropped: u32) {
+    for entry in from.store.fields(from.map("attributes").fields) {
+        values::write_entry(writer, number, from.store, entry);
     }
-
-    /// Empty if there is no map under the key.
-    fn map(self, key: &str) -> Map<'a> {
-        Map { fields: self.get(key).and_then(Value::as_map).unwrap_or_default(), ..self }
+    if let Some(count @ 1..) = from.unsigned("dropped_attributes_count") {
+        writer.field(dropped, Wire::Varint(count));
     }
+}
 
-    fn write_text(self, writer: &mut Writer<'_>, number: u32, key: &str) {
-        if let Some(text @ [_, ..]) = self.get(key).and_then(|value| self.store.str(value)) {
-            writer.string(number, text);
-        }
-    }
-
-    fn write_attributes(self, writer: &mut Writer<'_>, number: u32, dropped: u32) {
-        for entry in self.store.fields(self.map("attributes").fields) {
-            values::write_entry(writer, number, self.store, entry);
-        }
-        if let Some(count @ 1..) = self.get("dropped_attributes_count").and_then(unsigned) {
-            writer.field(dropped, Wire::Varint(count));
-        }
-    }
-
-    /// The input keeps them as they were encoded.
-    fn write_entities(self, writer: &mut Writer<'_>) {
-        let Some(Value::Array(items)) = self.get("entity_refs") else { return };
-        for item in self.store.fields(items) {
-            if let Value::Bin(bytes) = item.value
-                && entity::SCHEMA.check(self.store.text(bytes)).is_ok()
-            {
-                writer.field(resource::ENTITIES, Wire::Bytes(self.store.text(bytes)));
-            }
+/// The input keeps them as they were encoded.
+fn write_entities(from: Map<'_>, writer: &mut Writer<'_>) {
+    let Some(Value::Array(items)) = from.get("entity_refs") else { return };
+    for item in from.store.fields(items) {
+        if let Value::Bin(bytes) = item.value
+            && entity::SCHEMA.check(from.store.text(bytes)).is_ok()
+        {
+            writer.field(resource::ENTITIES, Wire::Bytes(from.store.text(bytes)));
         }
     }
 }

@@ -1,7 +1,6 @@
 //! The `opentelemetry` output.
 
 mod answer;
-mod client;
 mod logs;
 mod options;
 mod record;
@@ -15,6 +14,7 @@ use skidway_aws_auth::Signer;
 use skidway_http::client::{ClientSpec, Request, lend};
 use skidway_http::header::AUTHORIZATION;
 use skidway_http::headers::{Target, quote};
+use skidway_http::http2::{Client, Version};
 use skidway_http::oauth2::{Grant, Tokens};
 use skidway_http::{Bytes, HeaderMap, Method, StatusCode};
 use skidway_net::compression::Compression;
@@ -24,7 +24,6 @@ use skidway_plugin::{Batching, Chunk, Level, Log, Output, RecordFailure, Result,
 use skidway_record::Signal;
 
 use self::answer::{Answer, Verdict};
-use self::client::{Client, Version};
 pub use self::options::PLUGIN;
 use crate::grpc;
 

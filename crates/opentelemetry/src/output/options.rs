@@ -5,13 +5,13 @@ use skidway_http::HeaderMap;
 use skidway_http::client::ClientSpec;
 use skidway_http::header::{AUTHORIZATION, CONTENT_TYPE, HeaderValue, TE, USER_AGENT};
 use skidway_http::headers::{self, Header, Target};
+use skidway_http::http2::Version;
 use skidway_http::oauth2::OAuth2Options;
 use skidway_net::compression::Compression;
 use skidway_net::{ClientOptions, ClientTlsOptions, Connector, DestinationOptions, Proxy, basic_credentials};
 use skidway_options::{OptionValue, Options, Reported, Secret, Words, choice, options};
 use skidway_plugin::{Build, Output, OutputPlugin};
 
-use super::client::Version;
 use super::record::Mapping;
 use super::{MAX_RESPONSE, OpenTelemetry, Spec, logs};
 use crate::relay::Relay;

@@ -1,5 +1,6 @@
 //! A record as a `LogRecord`.
 
+use skidway_formats::otlp::unsigned;
 use skidway_options::options;
 use skidway_otlp::schema::{any_value, array, key_value, log_record, map};
 use skidway_otlp::{Wire, Writer, id_from_hex, values};
@@ -69,14 +70,6 @@ impl Sources<'_> {
         let found = store.get(otlp, name.as_bytes()).and_then(&mut accept);
         let found = found.or_else(|| metadata?.get(store, record.metadata).and_then(&mut accept));
         found.or_else(|| field?.get(store, record.body).and_then(&mut accept))
-    }
-}
-
-pub fn unsigned(value: Value) -> Option<u64> {
-    match value {
-        Value::Int(number) => number.try_into().ok(),
-        Value::Uint(number) => Some(number),
-        _ => None,
     }
 }
 

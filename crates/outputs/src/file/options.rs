@@ -4,7 +4,6 @@ use std::path::PathBuf;
 
 use skidway_options::{Located, Reported, Size, choice, options};
 use skidway_plugin::Build;
-use skidway_record::json::Writer;
 
 use super::Spec;
 use super::format::{Format, LineTemplate};
@@ -83,7 +82,7 @@ impl FileOptions {
     }
 
     fn format(&self, build: &mut Build<'_>) -> Format {
-        let json = Writer { escape_unicode: build.environment.escape_unicode, ..Writer::UTF8 };
+        let json = build.environment.json_writer();
         match self.format {
             FormatName::Tagged => Format::Tagged(json),
             FormatName::Plain => Format::Plain(json),

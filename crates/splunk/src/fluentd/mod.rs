@@ -10,11 +10,10 @@ use skidway_fluentd_base::{
     hostname, pattern, text_of, with_defaults,
 };
 use skidway_net::{NetSpec, Protocol, TlsVersion, authority, unless_zero};
-use skidway_options::{Options, Reported, Secret, Section, choice, options};
+use skidway_options::{Filled, Options, Reported, Secret, Section, choice, options};
 use skidway_plugin::Build;
 use skidway_push::fluentd::{Route, Tls, set_headers};
 use skidway_push::{Endpoint, Omission, Push};
-use skidway_select::{Accessor, Step};
 
 use self::events::{Content as EventContent, Encoder, Format, Setting, Spec};
 use crate::collector::Collector;
@@ -66,13 +65,13 @@ options! {
         /// How long a request may go without a byte moving.
         "read_timeout" => io_timeout: Seconds = "60",
         /// A PEM file of the authorities to trust instead of the system's.
-        "ca_file" => authority_file: Option<PathBuf>,
+        "ca_file" => authority_file: Filled<PathBuf> = "",
         /// A folder of such files.
-        "ca_path" => authority_folder: Option<PathBuf>,
+        "ca_path" => authority_folder: Filled<PathBuf> = "",
         /// A PEM file with the certificate to show, then any intermediates.
-        "client_cert" => certificate: Option<PathBuf>,
+        "client_cert" => certificate: Filled<PathBuf> = "",
         /// A PEM file with that certificate's private key.
-        "client_key" => key: Option<PathBuf>,
+        "client_key" => key: Filled<PathBuf> = "",
         /// Whether any certificate is accepted.
         "insecure_ssl" => is_insecure: Bool = "false",
         /// OpenSSL's names of the suites that TLS 1.2 may use.
@@ -154,10 +153,10 @@ impl ConnectionOptions {
             url: format!("{base}/{}", self.path.trim_start_matches('/')),
             tls: Tls {
                 is_insecure: self.is_insecure.0,
-                authority_file: self.authority_file,
-                authority_folder: self.authority_folder,
-                certificate: self.certificate,
-                key: self.key,
+                authority_file: self.authority_file.0,
+                authority_folder: self.authority_folder.0,
+                certificate: self.certificate.0,
+                key: self.key.0,
                 protocol: Protocol::lower(build, TlsVersion::V1_2, newest, ("ssl_ciphers", ciphers.as_deref()))?,
             },
             net: NetSpec {
@@ -196,8 +195,8 @@ impl EventOptions {
                 }
                 (Some(text), None) => Setting::Text(text),
                 (None, Some(key)) => {
-                    omissions.push(Omission::always(dotted(&key)));
-                    Setting::Field(dotted(&key))
+                    omissions.push(Omission::always(RecordKey::dotted(&key)));
+                    Setting::Field(RecordKey::dotted(&key))
                 }
                 (None, None) => Setting::Unset,
             };
@@ -228,7 +227,9 @@ impl EventOptions {
                     .collect::<Result<_, _>>()
                     .map(EventContent::Event)
             }
-            (_, Some(name), Some(value)) => Ok(EventContent::Metric { name: dotted(name), value: dotted(value) }),
+            (_, Some(name), Some(value)) => {
+                Ok(EventContent::Metric { name: RecordKey::dotted(name), value: RecordKey::dotted(value) })
+            }
             (_, None, _) if self.has_many_metrics.0 => Ok(EventContent::Metrics),
             _ => Err(build.error_at("data_type", "one metric a record needs `metric_name_key` and `metric_value_key`")),
         }
@@ -240,9 +241,4 @@ fn format(build: &mut Build<'_>, written: &Section) -> Result<Format, Reported> 
     let takes = takes.map_err(|why| build.error(&written.place, why))?.into();
     let section = with_defaults(written.clone(), "@type json\nadd_newline false");
     Ok(Format { takes, formatter: build_plugin(build, &section, Some(written))? })
-}
-
-fn dotted(path: &str) -> RecordKey {
-    let mut keys = path.split('.');
-    RecordKey(Accessor::exact(keys.next().unwrap_or_default(), keys.map(|key| Step::Key(key.into())).collect()))
 }

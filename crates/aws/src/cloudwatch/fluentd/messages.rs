@@ -1,7 +1,7 @@
 //! The names and the message that Fluentd's plugin makes of a record.
 
 use skidway_fluentd_base::{ChunkKey, Formatter, Placeholders, new_chunk_id, write_to_s};
-use skidway_fluentd_io::Entry;
+use skidway_plugin::Entry;
 use skidway_record::json::Writer;
 use skidway_record::{Field, Fields, Record, Store, Value};
 

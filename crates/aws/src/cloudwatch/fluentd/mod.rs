@@ -6,7 +6,7 @@ use skidway_fluentd_base::{
     Array, BUFFER, Bool, Buffer, ChunkKeys, Destination, FORMAT, Hash, INJECT, Inject, OutputPlugin, Placeholders,
     Seconds, formatter,
 };
-use skidway_options::{OptionValue, Options, Reported, Secret, options};
+use skidway_options::{Filled, OptionValue, Options, Reported, Secret, options};
 use skidway_plugin::Build;
 use skidway_record::Store;
 
@@ -14,7 +14,8 @@ use self::messages::{Messages, Name, Shape};
 use super::CloudWatch;
 use super::api::Spec;
 use super::events::MAX_EVENTS;
-use crate::access::{Filled, FluentdAccess, Incomplete, ProxyUrl};
+use crate::access::{FluentdAccess, ProxyUrl};
+use crate::incomplete::Incomplete;
 
 pub const PLUGIN: OutputPlugin = OutputPlugin {
     name: "cloudwatch_logs",

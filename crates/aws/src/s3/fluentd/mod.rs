@@ -2,12 +2,11 @@ mod names;
 mod place;
 
 use skidway_fluentd_base::{
-    BUFFER, Bool, Buffer, Destination, FORMAT, Hash, INJECT, Inject, OutputPlugin, Seconds, text_of,
+    BUFFER, Bool, Buffer, Destination, FORMAT, Format, Hash, INJECT, Inject, OutputPlugin, Seconds, text_of,
 };
-use skidway_fluentd_io::Format;
 use skidway_http::HeaderMap;
 use skidway_net::compression::Compression;
-use skidway_options::{Options, Reported, Secret, choice, options};
+use skidway_options::{Filled, Options, Reported, Secret, choice, options};
 use skidway_plugin::{Batching, Build};
 
 use self::names::{KeyOptions, Names};
@@ -17,7 +16,8 @@ use super::index::Indexes;
 use super::overwrite::Overwrites;
 use super::upload::{self, Uploader};
 use super::{Content, S3, Spec};
-use crate::access::{Filled, FluentdAccess, Incomplete};
+use crate::access::FluentdAccess;
+use crate::incomplete::Incomplete;
 
 const MAX_HEX_LENGTH: usize = 16;
 

@@ -6,10 +6,10 @@ use std::path::PathBuf;
 use skidway_aws_auth::{Endpoint, Region, Source};
 use skidway_fluentd_base::{Bool, Nested};
 use skidway_net::Authorities;
-use skidway_options::{Reported, Secret, options};
+use skidway_options::{Filled, Reported, Secret, options};
 use skidway_plugin::Build;
 
-use crate::access::{Filled, FluentdAccess, ProxyUrl, RoleSection};
+use crate::access::{FluentdAccess, ProxyUrl, RoleSection};
 use crate::s3::bucket::{Bucket, xml_escaped};
 
 options! {

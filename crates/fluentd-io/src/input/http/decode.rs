@@ -2,7 +2,7 @@
 
 use std::borrow::Cow;
 
-use skidway_fluentd_base::{Bool, Parsed, Parser, TimeSettings, TimeType, flat, parser, set_key, text_of};
+use skidway_fluentd_base::{Bool, Parsed, Parser, TimeSettings, TimeType, flat, parser, section_or, set_key, text_of};
 use skidway_fluentd_formats::TimeReader;
 use skidway_forward::frame::{self, MAX_VALUES};
 use skidway_http::StatusCode;
@@ -14,7 +14,6 @@ use skidway_record::{Batch, Field, Fields, Record, Store, Text, Time, Value, jso
 
 use super::form::{self, Parameter};
 use crate::time::BAD_TIME;
-use crate::written_or;
 
 const MAX_QUERY_PARAMETERS: usize = 256;
 
@@ -87,7 +86,7 @@ impl<'a> Parameters<'a> {
 
 impl Decoder {
     pub fn read(build: &mut Build<'_>) -> Result<Decoder, Reported> {
-        let (additions, parse) = (build.options::<Additions>()?, written_or(build.section, "<parse>", flat::parse));
+        let (additions, parse) = (build.options::<Additions>()?, section_or(build.section, "<parse>", flat::parse));
         if additions.tag_prefix.as_deref() == Some("") {
             return Err(build.error_at("add_tag_prefix", "`add_tag_prefix` must not be empty"));
         }

@@ -3,18 +3,17 @@
 mod child;
 
 use skidway_fluentd_base::{
-    BUFFER, Buffer, Destination, EXTRACT, FORMAT, INJECT, Inject, LastWords, OutputPlugin, PARSE, context, flat,
-    nested_sections,
+    BUFFER, Buffer, Destination, EXTRACT, FORMAT, Format, INJECT, Inject, LastWords, OutputPlugin, PARSE, context,
+    flat, nested_sections, section_or,
 };
 use skidway_options::{Entry, Node, NodeKind, OptionValue, Options, Reported, Section, options};
-use skidway_plugin::{Build, Chunk, Emitter, Level, Log, Output, Result, SendError, Stop, anyhow};
+use skidway_plugin::{Build, Chunk, Emitter, Failures, Level, Log, Output, Result, SendError, Stop, anyhow};
 use skidway_record::{Batch, Label};
 
 use self::child::Child;
-use super::{Failures, Format, entries};
+use super::entries;
 use crate::printed::Printed;
 use crate::time::time_type;
-use crate::written_or;
 
 pub const PLUGIN: OutputPlugin = OutputPlugin {
     name: "exec_filter",
@@ -94,7 +93,7 @@ fn build(outer: &mut Build<'_>) -> Result<Box<Destination>, Reported> {
     let (section, instance) = (&with_sections(outer.section), outer.instance.clone());
     let build = &mut Build { section, instance, environment: outer.environment, diagnostics: outer.diagnostics };
     let FilterOptions { command, tag, count, respawns, removed, added, .. } = build.options()?;
-    let inject = Inject::read(build, time_type(&written_or(section, "<inject>", flat::inject), "time_type unixtime"));
+    let inject = Inject::read(build, time_type(&section_or(section, "<inject>", flat::inject), "time_type unixtime"));
     let (format, printed) = (Format::read(build, "@type tsv"), Printed::read(build, tag));
     let (mut buffer, format, mut printed) =
         (Buffer::read(build, "flush_interval 1")?, format?.ending_lines(), printed?);

@@ -6,14 +6,14 @@ mod writer;
 use std::time::Duration;
 
 use skidway_fluentd_base::{
-    BUFFER, Bool, Buffer, ChunkKeys, Destination, FORMAT, INJECT, Inject, OutputPlugin, Placeholders, context, text_of,
+    BUFFER, Bool, Buffer, ChunkKeys, Destination, FORMAT, Format, INJECT, Inject, OutputPlugin, Placeholders, context,
+    text_of,
 };
 use skidway_options::{Options, Reported, options};
 use skidway_plugin::Build;
 
 use self::path::{INDEX, PathTemplate};
 use self::writer::{Closing, FileOutput, Spec};
-use super::Format;
 use super::forward::Compress;
 
 pub const PLUGIN: OutputPlugin = OutputPlugin {

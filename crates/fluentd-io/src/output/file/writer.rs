@@ -7,14 +7,13 @@ use std::path::{Path, PathBuf};
 use std::time::Duration;
 
 use foldhash::HashMap;
-use skidway_fluentd_base::{ChunkKey, ChunkKeys, Part, new_chunk_id};
+use skidway_fluentd_base::{ChunkKey, ChunkKeys, Format, Part, new_chunk_id};
 use skidway_net::compression::Compression;
 use skidway_outputs::write;
-use skidway_plugin::{Chunk, Level, Log, Output, SendError};
+use skidway_plugin::{Chunk, Entry, Failures, Level, Log, Output, SendError};
 use skidway_record::Time;
 
 use super::path::PathTemplate;
-use crate::output::{Entry, Failures, Format};
 
 /// Fluentd looks this often for chunks whose time is up.
 const FLUSH_CHECK: f64 = 1.0;

@@ -8,20 +8,18 @@ use std::sync::Arc;
 use std::sync::atomic::{AtomicUsize, Ordering};
 
 use skidway_aws_auth::Signer;
-use skidway_fluentd_base::{ChunkKey, ChunkKeys, Part, Placeholders};
+use skidway_fluentd_base::{ChunkKey, ChunkKeys, Ending, Format, Part, Placeholders};
 use skidway_http::client::{Client, ClientSpec, Request, judge, lend};
 use skidway_http::header::HeaderName;
 use skidway_http::{HeaderMap, Method, StatusCode, headers};
 use skidway_net::compression::Compression;
 use skidway_net::{Address, ClientTls, Connector, NetSpec, Proxy};
 use skidway_plugin::metrics::Loss;
-use skidway_plugin::{Chunk, Error, Level, Log, Output, Result, SendError, anyhow};
+use skidway_plugin::{Chunk, Entry, Error, Failures, Level, Log, Output, Result, SendError, anyhow};
 
 use self::endpoint::Endpoint;
 use self::ids::ChunkIds;
 pub use self::options::PLUGIN;
-use super::format::Ending;
-use super::{Entry, Failures, Format};
 
 const MAX_RESPONSE: usize = 64 << 10;
 
@@ -143,7 +141,7 @@ impl Http {
 
     /// Counts the records in the body.
     fn encode(&mut self, entries: &[Entry<'_>], failures: &mut Failures) -> Result<usize> {
-        let (is_array, failed) = (self.format.ending == Ending::Comma, failures.0.len());
+        let (is_array, failed) = (self.format.ending == Ending::Comma, failures.count());
         self.body.clear();
         self.body.extend(is_array.then_some(b'['));
         self.format.write(&mut self.body, entries, failures);
@@ -155,7 +153,7 @@ impl Http {
             self.packed.clear();
             Compression::Gzip.compress(&self.body, &mut self.packed)?;
         }
-        Ok(entries.len() - (failures.0.len() - failed))
+        Ok(entries.len() - (failures.count() - failed))
     }
 }
 

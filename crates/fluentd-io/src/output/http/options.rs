@@ -2,18 +2,18 @@ use std::path::PathBuf;
 
 use skidway_aws_auth::{Region, Role, Route, Signer, Source};
 use skidway_fluentd_base::{
-    Array, BUFFER, Bool, Buffer, ChunkKeys, Destination, FORMAT, Hash, Nested, OutputPlugin, Placeholders, Seconds,
+    Array, BUFFER, Bool, Buffer, ChunkKeys, Destination, Ending, FORMAT, Format, Hash, Nested, OutputPlugin,
+    Placeholders, Seconds,
 };
 use skidway_http::header::{AUTHORIZATION, CONTENT_ENCODING, CONTENT_TYPE, HeaderName, HeaderValue, USER_AGENT};
 use skidway_http::headers::{self, Name};
 use skidway_http::{HeaderMap, Method};
 use skidway_net::{ClientTls, NetSpec, Protocol, Proxy, TlsVersion, basic_credentials, unless_zero};
 use skidway_options::{OptionValue, Options, Reported, Secret, choice, options};
-use skidway_plugin::Build;
+use skidway_plugin::{Build, Log};
 
 use super::endpoint::Endpoint;
 use super::{Http, Spec};
-use crate::output::format::{Ending, Format};
 use crate::output::forward::Compress;
 use crate::tls::{self, Version};
 
@@ -130,7 +130,7 @@ fn build(build: &mut Build<'_>) -> Result<Box<Destination>, Reported> {
             ..usual
         },
         proxy: options.proxy().map_err(|why| build.error_at("proxy", format!("bad proxy: {why}")))?,
-        signer: options.signer().map_err(|why| build.error_at("<auth>", why))?,
+        signer: options.signer(&build.instance.log).map_err(|why| build.error_at("<auth>", why))?,
         method: if options.verb == Verb::Put { Method::PUT } else { Method::POST },
         headers: options.fixed_headers(build, &format)?,
         templates: options.templates(&buffer.keys).map_err(|why| build.error_at("headers_from_placeholders", why))?,
@@ -155,7 +155,7 @@ impl HttpOptions {
         }
     }
 
-    fn signer(&self) -> Result<Option<Signer>, String> {
+    fn signer(&self, log: &Log) -> Result<Option<Signer>, String> {
         let Some(auth) = self.auth.as_ref().filter(|auth| auth.scheme == Scheme::Aws) else { return Ok(None) };
         let (service, region) = auth
             .service
@@ -164,7 +164,7 @@ impl HttpOptions {
             .ok_or("`aws_sigv4` needs `aws_service` and `aws_region`")?;
         let role = auth.role_arn.as_ref().map(|arn| Role { session_name: Some("fluentd".into()), ..Role::new(arn) });
         let source = Source::standard(None, None, role);
-        Ok(Some(Signer::new(service, Region::parse(region)?, source, Route::from_environment()?)))
+        Ok(Some(Signer::new(service, Region::parse(region)?, source, Route::from_environment()?).logging_to(log)))
     }
 
     fn fixed_headers(&self, build: &mut Build<'_>, format: &Format) -> Result<HeaderMap, Reported> {

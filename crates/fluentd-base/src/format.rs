@@ -1,13 +1,11 @@
 //! The text that an output makes of records.
 
-use skidway_fluentd_base::leftovers::{self, Content, formatted};
-use skidway_fluentd_base::{Buffer, Formatter, flat, formatter, formatter_from, text_of, with_defaults};
 use skidway_formats::events::{self, Shape};
 use skidway_options::{Reported, Section};
-use skidway_plugin::Build;
+use skidway_plugin::{Build, Entry, Failures};
 
-use super::{Entry, Failures};
-use crate::{chomp, written_or};
+use crate::leftovers::{self, Content, formatted};
+use crate::{Buffer, Formatter, chomp, flat, formatter, formatter_from, section_or, text_of, with_defaults};
 
 pub struct Format {
     /// `None` writes events as Fluentd's buffers hold them by default.
@@ -26,7 +24,7 @@ pub enum Ending {
 
 impl Format {
     pub fn read(build: &mut Build<'_>, defaults: &str) -> Result<Format, Reported> {
-        let section = with_defaults(written_or(build.section, "<format>", flat::format), defaults);
+        let section = with_defaults(section_or(build.section, "<format>", flat::format), defaults);
         Ok(Format { formatter: Some((formatter(build, defaults)?, section)), ending: Ending::AsFormatted })
     }
 

@@ -5,12 +5,13 @@ use std::time::Duration;
 
 use h2::RecvStream;
 use h2::client::SendRequest;
-use skidway_http::client::{self, ClientSpec, Request, Response};
-use skidway_http::header::HOST;
-use skidway_http::{Bytes, HeaderMap};
 use skidway_net::{Address, Connector, Reuse, Runtime, Stream};
 use skidway_plugin::{Context, Result, anyhow, bail};
 use tokio::time::timeout;
+
+use crate::client::{self, ClientSpec, Request, Response};
+use crate::header::HOST;
+use crate::{Bytes, HeaderMap};
 
 /// Bytes a second. A request may take `net.io_timeout` longer than it would at this rate, since pings alone would keep
 /// that timeout from passing.
@@ -104,13 +105,14 @@ impl Client {
         Ok(Some(Link { sender, connection: Some(connection), reuse: Reuse::fresh(), runtime }))
     }
 
-    fn head(&self, request: &Request) -> Result<http::Request<()>> {
+    fn head(&self, request: &Request) -> Result<hyper::http::Request<()>> {
         let (mut headers, scheme) =
             (request.headers.clone(), if self.connector.tls.is_some() { "https" } else { "http" });
         let named = headers.remove(HOST).and_then(|host| host.to_str().map(String::from).ok());
         let authority = named.unwrap_or_else(|| self.address().to_string());
-        let uri = http::Uri::builder().scheme(scheme).authority(authority).path_and_query(request.target.clone());
-        let mut head = http::Request::builder().method(request.method.clone()).uri(uri.build()?).body(())?;
+        let uri =
+            hyper::http::Uri::builder().scheme(scheme).authority(authority).path_and_query(request.target.clone());
+        let mut head = hyper::http::Request::builder().method(request.method.clone()).uri(uri.build()?).body(())?;
         *head.headers_mut() = headers;
         Ok(head)
     }
@@ -131,7 +133,13 @@ impl Link {
         is_open.then_some(self)
     }
 
-    fn exchange(&mut self, head: http::Request<()>, body: Bytes, limit: Duration, max_body: usize) -> Result<Response> {
+    fn exchange(
+        &mut self,
+        head: hyper::http::Request<()>,
+        body: Bytes,
+        limit: Duration,
+        max_body: usize,
+    ) -> Result<Response> {
         let (sender, connection) = (self.sender.clone(), &mut self.connection);
         let answer = async {
             let (response, mut stream) = sender.ready().await?.send_request(head, false)?;

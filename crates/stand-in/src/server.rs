@@ -1,4 +1,4 @@
-//! For tests: a server on loopback that answers as it is told.
+//! A server on loopback that answers as it is told.
 
 use std::io::{BufRead, BufReader, Read, Write};
 use std::net::{TcpListener, TcpStream};
@@ -11,6 +11,8 @@ pub struct Seen {
     pub line: String,
     headers: Vec<(String, String)>,
     pub body: Vec<u8>,
+    /// That of the answer, once there is one.
+    pub status: u16,
 }
 
 impl Seen {
@@ -29,6 +31,15 @@ pub fn serve(mut answer: impl FnMut(&Seen) -> (u16, String) + Send + 'static) ->
     serve_with_headers(move |seen| (answer(seen), String::new()))
 }
 
+/// As [`serve`], with the port in place of the URL.
+pub fn stand_in<T: Into<String>>(mut answer: impl FnMut(&Seen) -> (u16, T) + Send + 'static) -> (u16, Receiver<Seen>) {
+    let (url, requests) = serve(move |seen| {
+        let (status, body) = answer(seen);
+        (status, body.into())
+    });
+    (url.rsplit(':').next().and_then(|port| port.parse().ok()).expect("a port"), requests)
+}
+
 /// As [`serve`]. Each of the headers ends in CRLF.
 pub fn serve_with_headers(
     mut answer: impl FnMut(&Seen) -> ((u16, String), String) + Send + 'static,
@@ -39,7 +50,7 @@ pub fn serve_with_headers(
         for mut stream in listener.incoming().flatten() {
             let Some(seen) = read(&stream) else { continue };
             let ((status, body), headers) = answer(&seen);
-            _ = report.send(seen);
+            _ = report.send(Seen { status, ..seen });
             let head = format!("HTTP/1.1 {status} X\r\n{headers}Connection: close\r\nContent-Length: {}", body.len());
             _ = stream.write_all(format!("{head}\r\n\r\n{body}").as_bytes());
         }
@@ -52,7 +63,7 @@ fn read(stream: &TcpStream) -> Option<Seen> {
     let mut lines = reader.by_ref().lines().map_while(Result::ok).take_while(|line| !line.is_empty());
     let line = lines.next()?.rsplit_once(' ')?.0.to_owned();
     let headers = lines.filter_map(|line| line.split_once(": ").map(|(name, value)| (name.into(), value.into())));
-    let mut seen = Seen { line, headers: headers.collect(), body: Vec::new() };
+    let mut seen = Seen { line, headers: headers.collect(), body: Vec::new(), status: 0 };
     reader.take(seen.header("content-length").parse().unwrap_or(0)).read_to_end(&mut seen.body).ok()?;
     Some(seen)
 }
