@@ -4,7 +4,7 @@ use std::collections::BTreeSet;
 
 use skidway_config_files::outline::{Part, Role};
 use skidway_fluent_bit::takes_tag;
-use skidway_options::{Diagnostics, OptionValue, Words};
+use skidway_options::Diagnostics;
 
 use crate::tags::{Tags, instead_of};
 
@@ -84,9 +84,7 @@ fn new_tags(filter: &Part) -> Vec<Tags> {
         "" => vec![Tags::ANY],
         "log_to_metrics" => vec![filter.text("tag").map_or(Tags::ANY, |tag| Tags::Exactly(tag.into()))],
         "rewrite_tag" => {
-            let rules = filter.section.entries.iter().filter(|entry| entry.key.eq_ignore_ascii_case("rule"));
-            let words = rules.flat_map(|rule| rule.value.items()).filter_map(|rule| Words::parse(rule.as_text()?).ok());
-            words.map(|rule| rule.all().get(2).map_or(Tags::ANY, |tag| Tags::of_template(tag, &["$"]))).collect()
+            filter.rewritten_tags().map(|tag| tag.map_or(Tags::ANY, |tag| Tags::of_template(&tag, &["$"]))).collect()
         }
         _ => Vec::new(),
     }

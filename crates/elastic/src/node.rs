@@ -102,12 +102,8 @@ impl Node {
     }
 
     pub fn describe(&self, response: &Response) -> String {
-        let summary = format!("{} answered {}", self.client.address(), response.status);
-        let (answer, root) = (String::from_utf8_lossy(&response.body), "/".parse().expect("a path"));
-        match headers::quote(&answer, &self.spec.headers, &root, self.spec.password.as_deref()).as_str() {
-            "" => summary,
-            quote => format!("{summary}: {quote}"),
-        }
+        let root = "/".parse().expect("a path");
+        self.client.describe(response, &self.spec.headers, &root, self.spec.password.as_deref())
     }
 
     fn headers(&self, content_type: &'static str) -> HeaderMap {

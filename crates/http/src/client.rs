@@ -101,6 +101,21 @@ impl Client {
         &self.spec.connector.address
     }
 
+    /// An answer, for a message: who gave it, its status, and a [quote](headers::quote) of its body.
+    pub fn describe(
+        &self,
+        response: &Response,
+        sent: &HeaderMap,
+        target: &PathAndQuery,
+        password: Option<&str>,
+    ) -> String {
+        let summary = format!("{} answered {}", self.address(), response.status);
+        match &*headers::quote(&String::from_utf8_lossy(&response.body), sent, target, password) {
+            "" => summary,
+            quote => format!("{summary}: {quote}"),
+        }
+    }
+
     /// Fails if a certificate or key is missing or unusable. For `Output::start`.
     pub fn check(&self) -> Result<()> {
         self.connector.check()

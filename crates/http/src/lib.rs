@@ -5,6 +5,7 @@ pub mod headers;
 pub mod http2;
 mod input;
 pub mod oauth2;
+pub mod senders;
 pub mod server;
 pub mod service;
 

@@ -91,11 +91,6 @@ impl Poster {
     }
 
     pub fn describe(&self, response: &Response) -> String {
-        let summary = format!("{} answered {}", self.client.address(), response.status);
-        let (answer, Endpoint { target, secret, .. }) = (String::from_utf8_lossy(&response.body), &self.endpoint);
-        match &*headers::quote(&answer, &self.headers, &target.0, secret.as_deref()) {
-            "" => summary,
-            answer => format!("{summary}: {answer}"),
-        }
+        self.client.describe(response, &self.headers, &self.endpoint.target.0, self.endpoint.secret.as_deref())
     }
 }

@@ -1,14 +1,14 @@
 use std::sync::Arc;
 
-use hyper::StatusCode;
 use skidway_formats::Lenient;
 use skidway_net::{ListenOptions, ServerOptions, ServerTlsOptions};
-use skidway_options::{Options, Reported, choice, options};
+use skidway_options::{Options, Reported, options};
 use skidway_plugin::{Build, Input, InputPlugin};
 use skidway_select::Accessor;
 
 use super::{Http, Spec};
 use crate::headers::{Header, is_framing};
+use crate::senders::{SenderOptions, Success};
 use crate::server::{HttpServerOptions, ServerSpec};
 
 pub const PLUGIN: InputPlugin = InputPlugin {
@@ -18,17 +18,13 @@ pub const PLUGIN: InputPlugin = InputPlugin {
     options: &[
         ListenOptions::TABLE,
         HttpOptions::TABLE,
+        SenderOptions::TABLE,
         HttpServerOptions::TABLE,
         ServerTlsOptions::TABLE,
         ServerOptions::TABLE,
     ],
     build,
 };
-
-choice! {
-    #[derive(Default)]
-    enum Success { Ok = "200", #[default] Created = "201", NoContent = "204" }
-}
 
 options! {
     struct HttpOptions {
@@ -44,32 +40,19 @@ options! {
         "remote_addr_key" => address_key: String = "REMOTE_ADDR",
         /// Whether `GET /health` is answered with 200.
         "enable_health_endpoint" => answers_health: bool = "off",
-        /// Skidway can't check senders' OAuth 2.0 tokens: `on` is refused.
-        "oauth2.validate" => validates_tokens: bool = "off",
     }
-    no_effect: [
-        "oauth2.allowed_audience", "oauth2.allowed_clients", "oauth2.issuer", "oauth2.jwks_refresh_interval",
-        "oauth2.jwks_url",
-    ],
 }
 
 fn build(build: &mut Build<'_>) -> Result<Box<dyn Input>, Reported> {
-    let options = build.options::<HttpOptions>();
+    let (options, senders) = (build.options::<HttpOptions>(), build.options::<SenderOptions>());
     let (server, options) = (ServerSpec::read(build, 9880)?, options?);
-    if options.validates_tokens {
-        let message = "`oauth2.validate` is not supported; senders can prove themselves with `tls.verify_client_cert`";
-        return Err(build.error_at("oauth2.validate", message));
-    }
+    senders?.check(build)?;
     let headers = options.success_headers.into_iter().filter(|header| !is_framing(&header.name));
     let spec = Spec {
         tag: build.instance.tag.clone(),
         tag_key: options.tag_key,
         address_key: options.adds_address.then_some(options.address_key),
-        success: match options.success.0 {
-            Success::Ok => StatusCode::OK,
-            Success::Created => StatusCode::CREATED,
-            Success::NoContent => StatusCode::NO_CONTENT,
-        },
+        success: options.success.0.status(),
         success_headers: headers.map(|Header { name, value }| (name, value)).collect(),
         answers_health: options.answers_health,
     };

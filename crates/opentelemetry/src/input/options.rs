@@ -1,10 +1,10 @@
 use std::sync::Arc;
 
 use skidway_formats::Lenient;
-use skidway_http::StatusCode;
+use skidway_http::senders::{SenderOptions, Success};
 use skidway_http::server::{HttpServerOptions, ServerSpec};
 use skidway_net::{ListenOptions, ServerOptions, ServerTlsOptions};
-use skidway_options::{Options, Reported, choice, options};
+use skidway_options::{Options, Reported, options};
 use skidway_plugin::{Build, Input, InputPlugin};
 
 use super::logs::Keys;
@@ -18,17 +18,13 @@ pub const PLUGIN: InputPlugin = InputPlugin {
     options: &[
         ListenOptions::TABLE,
         OtlpOptions::TABLE,
+        SenderOptions::TABLE,
         HttpServerOptions::TABLE,
         ServerTlsOptions::TABLE,
         ServerOptions::TABLE,
     ],
     build,
 };
-
-choice! {
-    #[derive(Default)]
-    enum Success { Ok = "200", #[default] Created = "201", NoContent = "204" }
-}
 
 options! {
     struct OtlpOptions {
@@ -44,22 +40,14 @@ options! {
         "raw_traces" => raw_traces: bool = "off",
         /// Skidway doesn't carry profiles: `on` is refused.
         "profiles_support" => takes_profiles: bool = "off",
-        /// Skidway can't check senders' OAuth 2.0 tokens: `on` is refused.
-        "oauth2.validate" => validates_tokens: bool = "off",
     }
-    no_effect: [
-        "encode_profiles_as_log", "oauth2.allowed_audience", "oauth2.allowed_clients", "oauth2.issuer",
-        "oauth2.jwks_refresh_interval", "oauth2.jwks_url", "tag_key",
-    ],
+    no_effect: ["encode_profiles_as_log", "tag_key"],
 }
 
 fn build(build: &mut Build<'_>) -> Result<Box<dyn Input>, Reported> {
-    let options = build.options::<OtlpOptions>();
+    let (options, senders) = (build.options::<OtlpOptions>(), build.options::<SenderOptions>());
     let (server, options) = (ServerSpec::read(build, 4318)?, options?);
-    if options.validates_tokens {
-        let message = "`oauth2.validate` is not supported; senders can prove themselves with `tls.verify_client_cert`";
-        return Err(build.error_at("oauth2.validate", message));
-    }
+    senders?.check(build)?;
     if options.takes_profiles {
         let message = "`profiles_support` is not supported: Skidway carries logs, metrics and traces";
         return Err(build.error_at("profiles_support", message));
@@ -73,11 +61,7 @@ fn build(build: &mut Build<'_>) -> Result<Box<dyn Input>, Reported> {
             relay: build.definitions::<Relay>().clone(),
         },
         raw_traces: options.raw_traces,
-        success: match options.success.0 {
-            Success::Ok => StatusCode::OK,
-            Success::Created => StatusCode::CREATED,
-            Success::NoContent => StatusCode::NO_CONTENT,
-        },
+        success: options.success.0.status(),
     };
     Ok(Box::new(OpenTelemetry { server, spec: Arc::new(spec), listener: None, log: build.instance.log.clone() }))
 }
