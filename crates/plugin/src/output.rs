@@ -141,7 +141,7 @@ impl<'a> Chunk<'a> {
                     encode(&mut out, &Chunk { batches: &batches, skipped, record_count });
                     (out, record_count)
                 };
-                if lane.is_empty() && text > values * LONG_VALUE {
+                if lane.is_empty() && (rest.record_count == 0 || text > values * LONG_VALUE) {
                     return Some(job());
                 }
                 lane.push(job);

@@ -41,10 +41,22 @@ pub fn write_float(out: &mut Vec<u8>, number: f64) {
         write_integer(out, number as i64);
         out.extend_from_slice(b".0");
     } else {
-        let text = format!("{number:e}");
-        let (digits, exponent) = text.split_once('e').expect("the format has an exponent");
-        let (sign, exponent) = exponent.strip_prefix('-').map_or(('+', exponent), |rest| ('-', rest));
-        out.extend_from_slice(format!("{digits}e{sign}{exponent:0>2}").as_bytes());
+        write_with_exponent(out, number);
+    }
+}
+
+/// The library writes `0.000015` for `1.5e-05`, and `1e-7` for `1e-07`.
+fn write_with_exponent(out: &mut Vec<u8>, number: f64) {
+    let mut buffer = zmij::Buffer::new();
+    let text = buffer.format(number.abs()).as_bytes();
+    out.extend(number.is_sign_negative().then_some(b'-'));
+    match text {
+        [b'0', b'.', b'0', b'0', b'0', b'0', only] => out.extend_from_slice(&[*only, b'e', b'-', b'0', b'5']),
+        [b'0', b'.', b'0', b'0', b'0', b'0', first, rest @ ..] => {
+            out.extend([*first, b'.'].iter().chain(rest).chain(b"e-05"))
+        }
+        [start @ .., b'-', digit] => out.extend(start.iter().chain(&[b'-', b'0', *digit])),
+        _ => out.extend_from_slice(text),
     }
 }
 
@@ -88,6 +100,10 @@ mod tests {
             (0.1 + 0.2, "0.30000000000000004"),
             (1e-4, "0.0001"),
             (-1.5e-5, "-1.5e-05"),
+            (1e-5, "1e-05"),
+            (1.25e-7, "1.25e-07"),
+            (-1e-10, "-1e-10"),
+            (1.5e300, "1.5e+300"),
             (1e15, "1000000000000000.0"),
             (-1e18, "-1000000000000000000.0"),
             (1e21, "1e+21"),

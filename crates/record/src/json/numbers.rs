@@ -28,7 +28,7 @@ pub(super) fn read(
     }
     // Up to 15 digits are exact as a float, and so one division rounds correctly.
     if has_exponent || whole_len + fraction_len > POWERS_OF_TEN.len() {
-        take(long(bytes, start..at, keeps_digits).ok_or(start)?);
+        take(long(bytes, start..at, !has_exponent && fraction_len == 0, keeps_digits).ok_or(start)?);
     } else if fraction_len == 0 {
         take(Value::Int(if is_negative { -number } else { number }));
     } else {
@@ -49,12 +49,10 @@ fn digits(bytes: &[u8], start: usize, number: &mut i64) -> Result<usize, usize> 
     if at > start { Ok(at) } else { Err(at) }
 }
 
-#[cold]
-fn long(bytes: &[u8], range: Range<usize>, keeps_digits: bool) -> Option<Value> {
+#[inline(never)]
+fn long(bytes: &[u8], range: Range<usize>, is_whole: bool, keeps_digits: bool) -> Option<Value> {
     let text = str::from_utf8(&bytes[range.clone()]).ok()?;
-    let integer = text.parse().map(Value::Int).or_else(|_| text.parse().map(Value::Uint)).ok();
-    if integer.is_none() && keeps_digits && !text.contains(['.', 'e', 'E']) {
-        return Some(Value::Str(Text::at(range)));
-    }
+    let integer = || text.parse().map(Value::Int).or_else(|_| text.parse().map(Value::Uint)).ok();
+    let integer = is_whole.then(|| integer().or(keeps_digits.then(|| Value::Str(Text::at(range))))).flatten();
     integer.or_else(|| text.parse().ok().filter(|float: &f64| float.is_finite()).map(Value::Float))
 }

@@ -40,6 +40,7 @@ impl Reader {
     }
 
     /// Reads the next value. After a failure the reader and the store's fields are as they were.
+    #[inline(always)]
     pub fn value(&mut self, store: &mut Store) -> Result<Value, Error> {
         let (rest, table_len, mark) = (self.rest.clone(), store.table.fields.len(), store.begin());
         self.nested(store, 0).inspect_err(|_| {

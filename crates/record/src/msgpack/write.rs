@@ -13,7 +13,10 @@ pub fn value(out: &mut Vec<u8>, store: &Store, value: Value) {
         Value::Bool(truth) => boolean(out, truth),
         Value::Int(number) => integer(out, number),
         Value::Uint(number) => _ = encode::write_uint(out, number).expect(INFALLIBLE),
-        Value::Float(number) => encode::write_f64(out, number).expect(INFALLIBLE),
+        Value::Float(number) => {
+            out.push(Marker::F64.to_u8());
+            out.extend_from_slice(&number.to_be_bytes());
+        }
         Value::Str(text) => stored_string(&mut Cursor::new(out), &store.bytes, text),
         Value::Bin(text) => binary(out, store.text(text)),
         Value::Ext(kind, text) => extension(out, kind, store.text(text)),
@@ -39,6 +42,7 @@ fn fields<const HAS_KEYS: bool>(out: &mut Vec<u8>, store: &Store, fields: Fields
         }
         match field.value {
             Value::Str(text) => stored_string(&mut out, bytes, text),
+            Value::Int(number) => out.lend(|out| integer(out, number)),
             _ => out.lend(|out| value(out, store, field.value)),
         }
     }
@@ -91,7 +95,11 @@ pub fn integer(out: &mut Vec<u8>, number: i64) {
 
 #[inline]
 pub fn string(out: &mut Vec<u8>, bytes: &[u8]) {
-    encode::write_str_len(out, bytes.len() as u32).expect(INFALLIBLE);
+    match bytes.len() {
+        len @ ..32 => out.push(Marker::FixStr(len as u8).to_u8()),
+        len @ 32..256 => out.extend_from_slice(&[Marker::Str8.to_u8(), len as u8]),
+        len => _ = encode::write_str_len(out, len as u32).expect(INFALLIBLE),
+    }
     out.extend_from_slice(bytes);
 }
 
