@@ -25,7 +25,7 @@ pipeline:
     - { name: modify, match: app, add: step1 pending }
     - { name: record_modifier, match: app, record: zone1 eu-west-1 }
     - { name: nest, match: app, operation: nest, wildcard: step1, nest_under: stage1 }
-    - { name: grep, match: app, exclude: service ^retired2$ }
+    - { name: grep, match: app, exclude: msg password2|secret2 }
     - { name: modify, match: app, add: step2 pending }
     - { name: record_modifier, match: app, record: zone2 eu-west-2 }
     - { name: nest, match: app, operation: nest, wildcard: step2, nest_under: stage2 }
@@ -33,7 +33,7 @@ pipeline:
     - { name: modify, match: app, add: step3 pending }
     - { name: record_modifier, match: app, record: zone3 eu-west-3 }
     - { name: nest, match: app, operation: nest, wildcard: step3, nest_under: stage3 }
-    - { name: grep, match: app, exclude: service ^retired4$ }
+    - { name: grep, match: app, exclude: msg password4|secret4 }
     - { name: modify, match: app, add: step4 pending }
     - { name: record_modifier, match: app, record: zone4 eu-west-4 }
     - { name: nest, match: app, operation: nest, wildcard: step4, nest_under: stage4 }

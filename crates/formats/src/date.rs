@@ -50,7 +50,7 @@ impl DateWriter {
     #[inline(always)]
     fn calendar(&mut self, out: &mut Vec<u8>, time: Time, separator: u8, end: &[u8]) {
         if self.second != Some(time.seconds()) && !self.turn_to(time.seconds(), separator) {
-            // Outside the years 0 to 9999 there is no date to write, and the number loses nothing.
+            // Before the year 0 and from the last days of 9999 there is no date to write, and the number loses nothing.
             return double(out, time);
         }
         out.extend_from_slice(&self.second_text);

@@ -42,13 +42,26 @@ impl Vm {
         };
         let state = NonNull::new(state).ok_or("not enough memory to start Lua")?;
         // SAFETY: the state is valid and new.
-        unsafe { ffi::luaL_openlibs(state.as_ptr()) };
+        unsafe {
+            ffi::lua_atpanic(state.as_ptr(), enter::<LastWords>);
+            ffi::luaL_openlibs(state.as_ptr());
+        }
         Ok(Self(state))
     }
 
     pub fn stack(&mut self) -> Stack<'_> {
         // SAFETY: the state is valid, and borrowed for as long as the result lives.
         unsafe { Stack::of(self.0.as_ptr()) }
+    }
+}
+
+/// Says why Lua is about to end the process, after an error outside any protected call.
+struct LastWords;
+
+impl Native for LastWords {
+    fn call(stack: &mut Stack) -> u16 {
+        eprintln!("skidway: Lua can't go on: {}", stack.pop_error());
+        0
     }
 }
 

@@ -58,11 +58,16 @@ fn parse_time(text: &[u8]) -> Option<Time> {
     }
     RECENT.with_borrow_mut(|recent| {
         recent.get(text).map(|(seconds, nanos)| Time::new(seconds, nanos)).or_else(|| {
-            let time = parse_time_anew(text)?;
             let start = text.iter().position(|&byte| matches!(byte, b'.' | b',')).map(|mark| mark + 1);
-            let digits =
-                |start: usize| start..start + text[start..].iter().take_while(|byte| byte.is_ascii_digit()).count();
-            recent.set(text, start.map(digits), time.seconds());
+            let fraction = start.map(|at| at..at + text[at..].iter().take_while(|byte| byte.is_ascii_digit()).count());
+            let time = match &fraction {
+                // The library refuses what is finer than nanoseconds.
+                Some(digits) if digits.len() > 9 => {
+                    parse_time_anew(&[&text[..digits.start + 9], &text[digits.end..]].concat())
+                }
+                _ => parse_time_anew(text),
+            }?;
+            recent.set(text, fraction, time.seconds());
             Some(time)
         })
     })
@@ -86,6 +91,8 @@ mod tests {
             ("2024-03-01T12:00:00+02:00", 0),
             ("2024-03-01T04:30:00.5-0530", 500_000_000),
             ("2024-03-01T10:00:00.25", 250_000_000),
+            ("2024-03-01T10:00:00.1234567891Z", 123_456_789),
+            ("2024-03-01T10:00:00.9876543219Z", 987_654_321),
         ] {
             assert_eq!(parse_time(text.as_bytes()), Some(Time::new(1_709_287_200, nanos)), "{text}");
         }

@@ -9,8 +9,8 @@ use parking_lot::{Condvar, Mutex};
 
 /// Less text than this is not worth another core's waking up.
 pub const LEAST_TEXT: usize = 32 << 10;
-/// More is not held in a lane, so that the lanes' memory has a bound.
-pub const MOST_TEXT: usize = 1 << 20;
+/// An input puts no larger batch in a lane, which so holds at most 16 MiB of text.
+pub const MOST_TEXT: usize = 256 << 10;
 /// Records may nest deeply, and walking them recurses. Pages that are never touched cost nothing.
 pub const STACK_SIZE: usize = 16 << 20;
 const MOST_JOBS_IN_LANE: usize = 64;

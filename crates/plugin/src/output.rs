@@ -156,15 +156,14 @@ impl<'a> Chunk<'a> {
         {
             (self.batches, self.skipped) = (others, self.skipped - first.records.len());
         }
-        let (mut size, mut records) = (0, 0);
-        let is_wanted = |batch: &&Arc<Batch>| {
-            let is_wanted = size < 2 * LEAST_TEXT && records < self.skipped + self.record_count;
-            (size, records) = (size + batch.store.text_size(), records + usize::from(is_wanted) * batch.records.len());
-            is_wanted
-        };
-        let count = self.batches.iter().take_while(is_wanted).count();
-        let part;
-        (part, *self) = self.split_at((records - self.skipped).min(self.record_count));
+        let (mut count, mut size, mut records) = (0, 0, 0);
+        while size < 2 * LEAST_TEXT && records < self.skipped + self.record_count {
+            size += self.batches[count].store.text_size();
+            records += self.batches[count].records.len();
+            count += 1;
+        }
+        let (part, rest) = self.split_at((records - self.skipped).min(self.record_count));
+        *self = rest;
         Chunk { batches: &part.batches[..count], ..part }
     }
 }

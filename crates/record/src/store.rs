@@ -24,6 +24,7 @@ pub(crate) struct Table {
 
 /// How little text a block may have for each of its fields, those that filters add included, and need no more room.
 const TEXT_PER_FIELD: usize = 10;
+const SMALL_BLOCK: usize = 16 << 10;
 const LARGE_BLOCK: usize = 256 << 10;
 
 /// The start of a map or array under construction.
@@ -68,8 +69,9 @@ impl Store {
 
     /// Takes over a block that was read; [`Text::at`] then names its parts.
     pub fn from_block(block: Vec<u8>) -> Store {
-        // Room that isn't used costs nothing, where a table that grows is copied again and again.
-        let fields = Vec::with_capacity(block.len().min(LARGE_BLOCK) / TEXT_PER_FIELD);
+        // A table that grows large is copied again and again, which costs more than room that is never touched.
+        let expected = if block.len() < SMALL_BLOCK { 0 } else { block.len().min(LARGE_BLOCK) / TEXT_PER_FIELD };
+        let fields = Vec::with_capacity(expected);
         Store { bytes: block, table: Table { fields, open: Vec::new() }, ..Store::default() }
     }
 

@@ -1,13 +1,15 @@
 //! Keeps the process small while it runs.
 
-use std::ffi::{c_int, c_void};
-use std::thread;
+use std::ffi::c_void;
+use std::ops::Range;
 use std::time::Duration;
+use std::{env, fs, thread};
 
 /// By then the plugins have started too.
 const START_IS_OVER: Duration = Duration::from_millis(500);
 
-/// Most of the program's pages that a start touches are not needed again.
+/// Most of the program's pages that a start touches are not needed again. Unmapped, they are the first that the kernel
+/// takes back; those that the run needs return from the page cache.
 pub fn shed_startup_pages() {
     unmap_program();
     let _ = thread::Builder::new().spawn(|| {
@@ -16,25 +18,40 @@ pub fn shed_startup_pages() {
     });
 }
 
-/// Its code and constants come back from the page cache as the run touches them.
 fn unmap_program() {
-    // SAFETY: the callback has the signature that the C library expects, and uses no data.
-    unsafe { libc::dl_iterate_phdr(Some(shed), std::ptr::null_mut()) };
+    let (Ok(mappings), Ok(program)) = (fs::read_to_string("/proc/self/smaps"), env::current_exe()) else { return };
+    for Range { start, end } in unchanged_ranges(&mappings, &program.to_string_lossy()) {
+        // SAFETY: the range maps the program's file for good, and none of its pages differs from the file or can be
+        // written. So they read the same when they come back.
+        unsafe { libc::madvise(start as *mut c_void, end - start, libc::MADV_DONTNEED) };
+    }
 }
 
-/// The first object is the program itself, so this ends the walk there.
-unsafe extern "C" fn shed(object: *mut libc::dl_phdr_info, _size: usize, _data: *mut c_void) -> c_int {
-    // SAFETY: the C library passes a valid description, with that many headers.
-    let (base, headers) =
-        unsafe { ((*object).dlpi_addr, std::slice::from_raw_parts((*object).dlpi_phdr, (*object).dlpi_phnum.into())) };
-    // SAFETY: the call takes no pointers.
-    let page = unsafe { libc::sysconf(libc::_SC_PAGESIZE) } as usize;
-    for segment in headers.iter().filter(|header| header.p_type == libc::PT_LOAD && header.p_flags & libc::PF_W == 0) {
-        let start = (base + segment.p_vaddr) as usize;
-        let (first, end) = (start.next_multiple_of(page), (start + segment.p_filesz as usize) / page * page);
-        // SAFETY: these pages lie wholly in a segment that is mapped from the file and never written, so they read
-        // the same when they come back.
-        unsafe { libc::madvise(first as *mut c_void, end.saturating_sub(first), libc::MADV_DONTNEED) };
+/// The read-only mappings of this file that have no page of their own, as relocations and breakpoints make.
+fn unchanged_ranges(smaps: &str, file: &str) -> Vec<Range<usize>> {
+    let range = |mapping: &str| {
+        let heading = mapping.lines().find(|line| line.ends_with(file))?;
+        let (addresses, rights) = heading.split_once(' ')?;
+        let has_none = |what| mapping.lines().any(|line| line.split_whitespace().eq([what, "0", "kB"]));
+        let (start, end) = addresses.split_once('-')?;
+        let range = usize::from_str_radix(start, 16).ok()?..usize::from_str_radix(end, 16).ok()?;
+        (rights.starts_with("r-") && has_none("Anonymous:") && has_none("Swap:")).then_some(range)
+    };
+    // That line is the last of each mapping.
+    smaps.split("VmFlags:").filter_map(range).collect()
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn code_is_among_them_and_relocated_data_is_not() {
+        static RELOCATED: [&str; 1] = ["a pointer"];
+        let (smaps, program) = (fs::read_to_string("/proc/self/smaps").unwrap(), env::current_exe().unwrap());
+        let ranges = unchanged_ranges(&smaps, program.to_str().unwrap());
+        let is_among = |address: usize| ranges.iter().any(|range| range.contains(&address));
+        assert!(is_among((unmap_program as *const ()).addr()));
+        assert!(!is_among((&raw const RELOCATED).addr()));
     }
-    1
 }
