@@ -78,9 +78,8 @@ async fn run(command: &str) -> Result<String> {
             tokio::time::sleep(Duration::from_millis(5)).await;
         }
     };
-    tokio::time::timeout(COMMAND_TIMEOUT, finishing).await.unwrap_or_else(|_| {
-        child.kill()?;
-        child.wait()?;
-        Err(anyhow!("it did not end within {COMMAND_TIMEOUT:?}"))
-    })
+    let outcome = tokio::time::timeout(COMMAND_TIMEOUT, finishing).await;
+    child.kill()?;
+    child.wait()?;
+    outcome.unwrap_or_else(|_| Err(anyhow!("it did not end within {COMMAND_TIMEOUT:?}")))
 }
