@@ -99,9 +99,8 @@ impl Registry {
             format!("Skidway doesn't have Fluent Bit's `{name}` {noun}")
         } else {
             let mut hint = suggestion(name, self.usable_as(kind).map(|plugin| plugin.name));
-            if matches!(kind, Kind::Input | Kind::Output) {
-                hint += if hint.is_empty() { "; a" } else { " A" };
-                hint += " Go plugin needs its library named with -e, `plugins_file` or `plugins`";
+            if hint.is_empty() && matches!(kind, Kind::Input | Kind::Output) {
+                hint = "; a Go plugin needs its library named with -e, `plugins_file` or `plugins`".into();
             }
             format!("there is no {noun} `{name}`{hint}")
         }
