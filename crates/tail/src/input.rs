@@ -50,7 +50,9 @@ impl Tail {
         };
         match place {
             Some((path, settings)) => Store::open(&path, settings, name).map(Some),
-            None => (!is_batch).then(|| Store::in_memory(name)).transpose(),
+            None => (!is_batch)
+                .then(|| Store::in_memory(self.state.usual_path().unwrap_or(Path::new("")), name))
+                .transpose(),
         }
     }
 

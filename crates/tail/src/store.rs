@@ -1,6 +1,6 @@
 //! The offset database: Fluent Bit's table as it is, and two of our own beside it. `docs/tail.md` specifies them.
 
-use std::collections::{HashMap, HashSet};
+use std::collections::{BTreeMap, HashMap, HashSet, btree_map};
 use std::ffi::OsStr;
 use std::fs;
 use std::os::unix::ffi::OsStrExt;
@@ -103,7 +103,8 @@ impl Database {
 }
 
 static DATABASES: Mutex<Vec<(PathBuf, Weak<Mutex<Database>>)>> = Mutex::new(Vec::new());
-static IN_MEMORY: Mutex<Option<Arc<Mutex<Database>>>> = Mutex::new(None);
+/// By the state folder of their pipeline, which a reload can't move.
+static IN_MEMORY: Mutex<BTreeMap<PathBuf, Arc<Mutex<Database>>>> = Mutex::new(BTreeMap::new());
 
 /// One input's use of a database.
 pub struct Store {
@@ -138,10 +139,10 @@ impl Store {
     }
 
     /// Offsets that outlast a reload, and not the process.
-    pub fn in_memory(input_name: &str) -> anyhow::Result<Self> {
-        let database = match &mut *IN_MEMORY.lock() {
-            Some(database) => database.clone(),
-            none => {
+    pub fn in_memory(state_folder: &Path, input_name: &str) -> anyhow::Result<Self> {
+        let database = match IN_MEMORY.lock().entry(state_folder.into()) {
+            btree_map::Entry::Occupied(database) => database.get().clone(),
+            btree_map::Entry::Vacant(none) => {
                 let settings = Settings { synchronous: "off", journal_mode: "memory", exclusive: true };
                 none.insert(Arc::new(Mutex::new(Database::new(Connection::open_in_memory()?, settings)?))).clone()
             }
@@ -411,11 +412,12 @@ pub mod tests {
 
     #[test]
     fn offsets_in_memory_pass_to_a_successor_of_any_name_and_to_no_other() {
-        Store::in_memory("old").unwrap().write(&[(None, entry())], &[]).unwrap();
-        let successor = Store::in_memory("new").unwrap();
+        let open = |name| Store::in_memory(Path::new("state"), name).unwrap();
+        open("old").write(&[(None, entry())], &[]).unwrap();
+        let successor = open("new");
         assert_eq!(entries(&successor), [entry()]);
         successor.claim(successor.rows(|_| true)[0].row).unwrap();
-        assert_eq!(entries(&Store::in_memory("beside").unwrap()), []);
+        assert_eq!(entries(&open("beside")), []);
     }
 
     #[test]
